@@ -1,0 +1,3 @@
+# The formula as written.
+kernel:
+  _target_: attnlab.nn.Hand

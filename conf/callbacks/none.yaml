@@ -1,0 +1,2 @@
+# No maps, grades or gradient norms.
+{}

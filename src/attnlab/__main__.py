@@ -1,0 +1,3 @@
+from attnlab.commands.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""Grades, checks, statistics, plots and pages."""

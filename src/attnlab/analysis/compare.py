@@ -1,0 +1,149 @@
+"""Group runs by the settings that differ, and compare the groups over their seeds."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Any
+
+from attnlab.analysis.statistics import LEVEL, holm, is_better, mean_interval, welch
+
+RATE = "optimizer.lr"
+
+
+@dataclass
+class Result:
+    """One run, as a comparison sees it."""
+
+    path: str
+    status: str
+    error: str | None = None
+    seed: int | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # flat; all that can change a score
+    task: str = ""  # scores are compared only within one task
+    metric: str = "val/loss"
+    score: float | None = None
+    chance: float | None = None
+    target: float | None = None
+    solved: dict[str, float] | None = None  # the first validation that reached the target
+    history: list[dict[str, float]] = field(default_factory=list)
+
+
+@dataclass
+class Group:
+    name: str
+    settings: dict[str, Any]
+    metric: str
+    runs: int
+    statuses: dict[str, int]
+    seeds: int  # distinct seeds with a final score
+    scores: list[float]
+    mean: float | None
+    interval: float | None  # the half-width of the 95% interval of the mean
+    chance: float | None
+    solved: int | None  # of `attempts`
+    attempts: int  # distinct seeds, however they ended
+    steps_to_solve: float | None  # medians over the seeds that did
+    seconds_to_solve: float | None
+    verdict: str = ""
+    p_value: float | None = None
+
+
+def compare(results: list[Result], best_lr: bool = False) -> list[tuple[Group, list[Result]]]:
+    alike = defaultdict(list)
+    for result in results:
+        alike[repr(sorted(result.settings.items()))].append(result)
+    sets = list(alike.values())
+    keys = _telling_keys([runs[0].settings for runs in sets])
+    groups = [(_summarise(runs, keys), runs) for runs in sets]
+    groups.sort(key=lambda pair: [_sort_key(pair[0].settings.get(key)) for key in keys])
+    if best_lr:
+        variants = defaultdict(list)
+        for group, runs in groups:
+            variants[repr(sorted((runs[0].settings | {RATE: None}).items()))].append((group, runs))
+        groups = [max(rates, key=lambda pair: _merit(pair[0])) for rates in variants.values()]
+    tasks = defaultdict(list)
+    for group, runs in groups:
+        if group.mean is not None:
+            tasks[runs[0].task, group.metric].append(group)
+    for rivals in tasks.values():
+        _judge(rivals)
+    return groups
+
+
+def scored(runs: list[Result]) -> list[Result]:
+    """Finished runs with a finite score, one for each seed: a repeat is no new evidence."""
+    good = (
+        r for r in runs if r.status == "finished" and r.score is not None and math.isfinite(r.score)
+    )
+    return list({run.seed: run for run in good}.values())
+
+
+def _summarise(runs: list[Result], keys: list[str]) -> Group:
+    first, counted = runs[0], scored(runs)
+    scores = [run.score for run in counted if run.score is not None]
+    solved = list(
+        {run.seed: run.solved for run in runs if run.solved and run.status != "failed"}.values()
+    )
+    settings = {key: first.settings[key] for key in keys if key in first.settings}
+    mean, interval = mean_interval(scores)
+    name = " ".join(f"{key}={value}" for key, value in settings.items())
+    return Group(
+        name=name or ("all runs" if first.settings else "unreadable"),
+        settings=settings,
+        metric=first.metric,
+        runs=len(runs),
+        statuses=dict(Counter(run.status for run in runs)),
+        seeds=len(scores),
+        scores=scores,
+        mean=mean,
+        interval=interval,
+        chance=next((run.chance for run in runs if run.chance is not None), None),
+        solved=None if first.target is None else len(solved),
+        attempts=len({run.seed for run in runs}),
+        steps_to_solve=median(row["step"] for row in solved) if solved else None,
+        seconds_to_solve=median(row["seconds"] for row in solved) if solved else None,
+    )
+
+
+def _telling_keys(variants: list[dict[str, Any]]) -> list[str]:
+    """The keys that differ, less those that only follow from a choice such as `model=`."""
+    variants = [variant for variant in variants if variant]
+    keys = dict.fromkeys(key for variant in variants for key in variant)
+
+    def kinds(names: list[str]) -> int:
+        return len({repr([variant.get(name) for name in names]) for variant in variants})
+
+    choices: list[str] = []
+    for key in keys:
+        if "." not in key and kinds([*choices, key]) > kinds(choices):
+            choices.append(key)
+    return choices + [key for key in keys if kinds([*choices, key]) > kinds(choices)]
+
+
+def _sort_key(value: Any) -> tuple[float, str]:
+    return (value, "") if type(value) in (int, float) else (math.inf, str(value))
+
+
+def _merit(group: Group) -> tuple[float, float]:
+    """A rate at which seeds fail is not the best, however well its survivors did."""
+    if group.mean is None:
+        return -math.inf, 0.0
+    sign = 1 if is_better(group.metric, 1, 0) else -1
+    return -group.statuses.get("failed", 0) / group.runs, sign * group.mean
+
+
+def _judge(rivals: list[Group]) -> None:
+    if len(rivals) < 2:
+        return
+    best = max(rivals, key=lambda group: _merit(group)[1])
+    best.verdict = "best mean"
+    tested = []
+    for group in rivals:
+        if group is not best:
+            group.verdict = "too few seeds"
+            if (p_value := welch(group.scores, best.scores)) is not None:
+                tested.append((group, p_value))
+    for (group, _), p_value in zip(tested, holm([p for _, p in tested]), strict=True):
+        group.p_value = p_value
+        group.verdict = "worse than best" if p_value < LEVEL else "within noise of best"

@@ -1,0 +1,1 @@
+"""What Lightning's Trainer is given: the module and the datamodule."""

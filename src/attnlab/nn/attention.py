@@ -1,0 +1,36 @@
+"""The formula, by hand."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from attnlab.nn.masks import allowed_keys, open_dead_rows
+
+
+def attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None = None,
+    causal: bool = False,
+    dropout: float = 0.0,
+    bias: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """softmax(q kᵀ / √d + bias) v, over the last two dimensions.
+
+    Returns the output (..., Lq, dv) and the weights before dropout (..., Lq, Lk).
+    The mask is boolean, True = may attend. A row with no key to attend to gives zeros.
+    """
+    scores = (q * q.shape[-1] ** -0.5) @ k.mT  # (..., Lq, Lk)
+    if bias is not None:
+        scores = scores + bias
+    alive = None
+    if (allowed := allowed_keys(q, k, mask, causal)) is not None:
+        if mask is not None or q.shape[-2] > k.shape[-2]:
+            allowed, alive = open_dead_rows(allowed)
+        # Adding is cheaper than masked_fill, and has no backward pass to pay for.
+        scores = scores + torch.where(allowed, 0.0, -torch.inf).to(scores.dtype)
+    weights = scores.softmax(-1)  # subtracts each row's maximum, so large scores stay finite
+    if alive is not None:
+        weights = weights * alive
+    return F.dropout(weights, dropout) @ v, weights

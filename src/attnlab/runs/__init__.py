@@ -1,0 +1,1 @@
+"""Settings and run folders: composing, checking, training, resuming and loading."""
