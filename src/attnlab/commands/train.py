@@ -1,5 +1,6 @@
 """Train a model on a task. Settings are Hydra overrides; --cfg job lists them all."""
 
+import re
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from pathlib import Path
@@ -52,7 +53,7 @@ def main(args: Namespace) -> int:
         from attnlab.commands.closing import close_sweep
         from attnlab.runs.sweep import Sweep
 
-        launcher = [line for line in args.overrides if line.lstrip("+")[6:].startswith("launcher")]
+        launcher = [line for line in args.overrides if re.match(r"\+*hydra[./]launcher", line)]
         return close_sweep(Sweep(composer, config).run(), launcher)
     return _train_one(
         composer.settings(config), *composer.folder(config, "hydra.run.dir"), args.config_dir

@@ -30,7 +30,14 @@ def attention(
             allowed, alive = open_dead_rows(allowed)
         # Adding is cheaper than masked_fill, and has no backward pass to pay for.
         scores = scores + torch.where(allowed, 0.0, -torch.inf).to(scores.dtype)
-    weights = scores.softmax(-1)  # subtracts each row's maximum, so large scores stay finite
+    weights = _softmax(scores)
     if alive is not None:
         weights = weights * alive
     return F.dropout(weights, dropout) @ v, weights
+
+
+def _softmax(scores: Tensor) -> Tensor:
+    """Over the keys. It subtracts each row's maximum, so large scores stay finite."""
+    if scores.is_cpu and scores.shape[-1] < 16:  # too short for torch to vectorise along the row
+        return scores.mT.softmax(-2).mT
+    return scores.softmax(-1)

@@ -139,5 +139,7 @@ class Composer:
         everywhere = [key for key in flatten(root) if not key.startswith(("hydra.", "tuned."))]
         if moved := [key for key in everywhere if key.endswith(f".{cause.key}")]:
             return UsageError(f"Unknown setting {typed}. Did you mean {' or '.join(moved)}?")
-        options = keys if where else sorted({*keys, *GROUPS})
-        return UsageError(f"Unknown setting {typed}. {suggest(cause.full_key, options, where)}")
+        hint = suggest(typed, keys if where else sorted({*keys, *GROUPS}), where)
+        if typed != cause.full_key and "?" in (deeper := suggest(typed, everywhere)):
+            hint = deeper  # the slip is in an earlier part of the name
+        return UsageError(f"Unknown setting {typed}. {hint}")

@@ -20,10 +20,15 @@ def check_resume(folder: RunFolder, settings: Settings, here: bool = True) -> fl
             f"trainer.max_steps={wanted} is behind the run, at step {step}. Give more."
         )
     target = settings["target"]
-    extended = wanted > stored["trainer"]["max_steps"] and summary.get("status") == "finished"
-    if extended and target["stop"] and first_solved(folder.history(), target):
+    finished = summary.get("status") == "finished"
+    if (
+        finished
+        and wanted != stored["trainer"]["max_steps"]
+        and target["stop"]
+        and first_solved(folder.history(), target)
+    ):
         target["stop"] = False  # it is met already, and more steps were asked for
-    if summary.get("status") == "finished" and wanted == step and not extended:
+    if finished and wanted == step:
         raise UsageError(
             f"The run finished at step {step}, so no change can take effect. "
             "To extend it, add a larger trainer.max_steps."

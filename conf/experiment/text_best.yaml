@@ -1,0 +1,15 @@
+# @package _global_
+# The best character model in a minute (data.path=FILE). Expect a loss of 1.55 on tinyshakespeare.
+defaults:
+  - /base/small
+  - override /model: backbone
+  - override /data: text
+  - override /attention: hand
+  - override /optimizer: muon
+
+model: { dim: 96, heads: 4, depth: 4, mlp_ratio: 3, zero_init: false }
+data: { seq_len: 128 }
+schedule: { decay: 0.7 }
+tuned:
+  muon: { weight_decay: 0.03, embed_scale: 3.0, head_scale: 0.2 }
+trainer: { max_steps: 1100, val_check_interval: 400 }

@@ -1,0 +1,2 @@
+layer:
+  _target_: gated_attention.GatedAttention

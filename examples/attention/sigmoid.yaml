@@ -1,0 +1,3 @@
+kernel:
+  _target_: sigmoid_attention.SigmoidAttention
+  offset: -3.0

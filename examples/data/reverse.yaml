@@ -1,0 +1,4 @@
+_target_: reverse_task.Reverse
+seq_len: 16
+batch_size: 32
+vocab_size: 32

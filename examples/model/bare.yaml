@@ -1,0 +1,2 @@
+_target_: bare_model.Bare
+dim: 16

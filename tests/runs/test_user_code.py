@@ -1,0 +1,101 @@
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from harness import (
+    EXAMPLES,
+    NOISY,
+    call,
+    config,
+    events,
+    own_kernel,
+    refused,
+    same_weights,
+    summary,
+    train,
+)
+from torch.testing import assert_close
+
+from attnlab import load_run
+
+SOFTMAX = "return attention(q, k, v, mask, causal, dropout, bias)[0]"
+
+
+@pytest.mark.parametrize(
+    ("overrides", "steps"),
+    [
+        ("model=tiny attention=sigmoid", 60),
+        ("model=tiny attention=gated", 60),
+        ("model=tiny data=reverse", 100),
+    ],
+)
+def test_the_examples_learn(overrides, steps):
+    folder = train(
+        "run", *EXAMPLES, *overrides.split(), "optimizer.lr=1e-2", "data.seq_len=8", steps=steps
+    )
+    assert summary(folder)["metrics"]["val/accuracy"] > 0.95
+    assert len(events(folder).Tags()["images"]) == 4
+    assert len(call("inspect", folder, "--trust", "--json").json()["heads"]) == 4
+
+
+def test_the_example_model_learns():
+    metrics = summary(train("run", *EXAMPLES, "model=bare", "optimizer.lr=1e-2", steps=300))[
+        "metrics"
+    ]
+    assert metrics["val/loss"] < 2e-3 and metrics["val/on_target"] > 0.3
+
+
+def test_the_sigmoid_maps_are_its_own_weights():
+    loaded, x = load_run(train("run", *EXAMPLES, "attention=sigmoid"), trust=True), torch.rand(2, 8)
+    layer = loaded.model.attention
+    q, k, _ = layer.project(loaded.model.embed(x[..., None]))
+    assert layer.heads.kernel.offset.item() != -3  # it has trained
+    assert_close(
+        loaded.attention(x)[0], torch.sigmoid(q @ k.mT / 32**0.5 + layer.heads.kernel.offset)
+    )
+    assert 0.1 < loaded.summary["metrics"]["val/on_target"] < 0.15  # graded as shares of each row
+
+
+def test_an_edit_made_since_changes_nothing(tmp_path):
+    kernel = own_kernel(tmp_path / "mine", "q = FACTOR * q\n" + SOFTMAX)
+    Path("mine/mine.py").write_text(
+        "from helper import FACTOR\n" + Path("mine/mine.py").read_text()
+    )
+    Path("mine/helper.py").write_text("FACTOR = 3")
+    recipe = (*NOISY, "schedule.shape=constant", *kernel)
+    unbroken = train("unbroken", *recipe, steps=6)
+    assert (
+        "inspect run --trust"
+        in call("train", *recipe, "trainer.max_steps=3", "hydra.run.dir=run").out
+    )
+    assert set(config("run")["record"]["sources"]) == {"mine.py", "helper.py"}
+
+    Path("mine/helper.py").write_text("FACTOR = 0")
+    edited = train("edited", *recipe, steps=6)
+    call("resume", "run", "trainer.max_steps=6", "--trust")
+    assert same_weights("run", unbroken) and not same_weights("run", edited)
+    assert len(call("report", unbroken, edited, "--json").json()["groups"]) == 2
+    x = torch.arange(5)[None]
+    assert not torch.equal(
+        *(load_run(each, trust=True).attention(x) for each in (unbroken, edited))
+    )
+    assert "mine" not in sys.modules
+
+    Path("run/source/helper.py").write_text("FACTOR = 0")
+    assert "has changed" in refused("eval", "run", "--trust")
+
+
+def test_a_kernel_is_never_swapped_for_a_softmax():
+    folder = train("run", *EXAMPLES, "attention=sigmoid")
+    assert "own kernel" in refused("eval", folder, "--trust", "attention=sdpa")
+
+
+def test_weights_that_cannot_be_read_are_not_drawn(tmp_path):
+    kernel = own_kernel(tmp_path / "mine", "v = v.relu()\n" + SOFTMAX)
+    assert (
+        "not a weighted sum"
+        in call("train", *kernel, "trainer.max_steps=2", "hydra.run.dir=run").err
+    )
+    assert not events("run").Tags()["images"]
+    assert "val/on_target" not in summary("run")["metrics"]
