@@ -8,7 +8,7 @@ from importlib import import_module
 
 from attnlab import __version__
 from attnlab.errors import UsageError, suggest
-from attnlab.runs.startup import importing, set_library_defaults
+from attnlab.runs.startup import importing, tune_process
 from attnlab.terminal import say
 
 COMMANDS = {
@@ -60,5 +60,5 @@ def run(*prefix: str) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    set_library_defaults()
+    tune_process()
     sys.exit(main([*prefix, *sys.argv[1:]]))

@@ -1,23 +1,35 @@
-"""Starting is most of a short run's time."""
+"""Settings of the whole process, which small models are sensitive to. None changes a result."""
 
+import ctypes
 import gc
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
-def set_library_defaults() -> None:
-    """These are read once, when torch loads."""
-    # By default OpenMP's threads spin for milliseconds while they wait for each other. Once any
-    # other program wants a core, that makes small models over ten times slower.
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "1500")
+def tune_process() -> None:
+    """Call this before torch loads."""
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # each rank would repeat DDP's advice
+    if platform.libc_ver()[0] != "glibc":
+        return
+    # Keep freed tensors' pages, which every step would otherwise hand back and fault in again.
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_THRESHOLD, 2**25)
+    libc.mallopt(M_TRIM_THRESHOLD, 2**28)
+    # OpenMP's threads spin for milliseconds while they wait. On an idle machine that gains a
+    # tenth; when another program wants a core, it makes a small model ten times slower.
+    running = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
+    if running > 1 and "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Imports make millions of lasting objects, which the garbage collector would walk in vain."""
+    """Imports make many lasting objects, which the garbage collector would walk in vain."""
     gc.disable()
     try:
         yield
