@@ -198,7 +198,8 @@ def commands(args: argparse.Namespace) -> None:
 
     short = "trainer.max_steps=20"
     for data in ("max", "successor", "mqar", "induction", "copy", "retrieval"):
-        making = f"from attnlab.data import *; import timeit; print(timeit.timeit(lambda t={data.title()}(seq_len=%d): t.train_batch(Random(0)), number=1000))"
+        making = f"from attnlab.data import *; task = {data.title()}(seq_len=%d); import timeit; "
+        making += "print(timeit.timeit(lambda: task.train_batch(Random(0)), number=1000))"
         pair(
             f"1000 {data} batches",
             lambda n, code=making: float(timed(sys.executable, "-c", code % (64 * n)).output),

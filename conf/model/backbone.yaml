@@ -20,6 +20,7 @@ model:
   activation: gelu # or relu2
   bias: true
   dropout: 0.0 # on the attention weights
+  residual_dropout: 0.0 # on what each half of a block adds
   zero_init: false # output layers start at zero
   tie_embeddings: false
 

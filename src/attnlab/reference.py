@@ -42,7 +42,9 @@ def attention_backward(
 class SelfAttention:
     """Three Xavier-normal matrices (d_model, d_k), with no bias."""
 
-    def __init__(self, d_model: int, d_k: int, seed: int = 0, dtype: DTypeLike = np.float64):
+    def __init__(
+        self, d_model: int, d_k: int, seed: int = 0, dtype: DTypeLike = np.float64
+    ) -> None:
         spread = (2 / (d_model + d_k)) ** 0.5
         matrices = np.random.default_rng(seed).normal(0, spread, (3, d_model, d_k))
         self.w_q, self.w_k, self.w_v = matrices.astype(dtype)

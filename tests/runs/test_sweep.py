@@ -157,5 +157,11 @@ def test_sweeps_go_under_outputs_and_end_with_the_table():
 
 
 def test_job_names_are_distinct_and_stay_inside_the_sweep():
-    jobs = [["a=1", f"p={path}"] for path in ("../x.txt", "/y/x.txt", "'a b'", "X.txt")]
-    assert job_names(jobs, []) == ["p=x.txt", "p=x.txt,job=1", "p=a_b", "p=X.txt,job=3"]
+    labels = ["p=x", "p=X", "p='a b'", "../up", ""]
+    assert job_names(labels, []) == ["p=x", "p=X,job=1", "p=a_b", "_up", "job=4"]
+
+
+def test_job_folders_can_be_named_as_in_hydra():
+    subdir = "hydra.sweep.subdir=${hydra.job.num}-${seed}"
+    call(*SWEEP, "hydra/launcher=basic", subdir, "seed=5,6", "trainer.max_steps=1")
+    assert sorted(job.parent.name for job in Path("sweep").glob("*/summary.json")) == ["0-5", "1-6"]

@@ -1,6 +1,6 @@
 """The checks of `attnlab verify`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +73,7 @@ class KernelChecks:
             .float()
             .to(device)
         )
+        self.qkv = self.q, self.k, self.v
         self.mask = (torch.rand(BATCH, 1, LENGTH, LENGTH, generator=generator) < 0.6).to(device)
         self.mask[..., 0], self.mask[..., -3:] = (
             True,
@@ -101,41 +102,36 @@ class KernelChecks:
 
     def call(
         self,
-        q: Tensor,
-        k: Tensor,
-        v: Tensor,
+        qkv: Sequence[Tensor],
         mask: Tensor | None = None,
         causal: bool = False,
         exact: bool = False,
     ) -> Tensor:
         dtype = torch.float32 if exact else self.dtype
         with torch.autocast(self.device.type, self.dtype, enabled=dtype != torch.float32):
-            parts = (x.to(dtype) for x in (q, k, v))
+            parts = (x.to(dtype) for x in qkv)
             return self.kernel(*parts, mask=mask, causal=causal, dropout=0.0, bias=None).float()
 
-    def with_grads(self, *qkv: Tensor, **options: Any) -> list[Tensor]:
+    def with_grads(self, qkv: Sequence[Tensor], **options: Any) -> list[Tensor]:
         leaves = [x.clone().requires_grad_() for x in qkv]
-        out = self.call(*leaves, **options)
+        out = self.call(leaves, **options)
         grads = torch.autograd.grad(out, leaves, self.d_out, materialize_grads=True)
         return [out.detach().clone(), *(grad.clone() for grad in grads)]
 
     def _changed(self, start: int) -> list[Tensor]:
         """q, k and v, with other values from the position `start` on."""
-        return [
-            torch.cat([x[:, :, :start], 3 * self.other[:, :, start:]], 2)
-            for x in (self.q, self.k, self.v)
-        ]
+        return [torch.cat([x[:, :, :start], 3 * self.other[:, :, start:]], 2) for x in self.qkv]
 
     @torch.no_grad()
     def masked(self) -> float:
         """Each query must ignore each key that it may not see, with causality on or off."""
         errors = []
         for causal in (False, True):
-            before = self.call(self.q, self.k, self.v, self.mask, causal).clone()
+            before = self.call(self.qkv, self.mask, causal).clone()
             for key in range(LENGTH):
                 here = (torch.arange(LENGTH, device=self.device) == key)[:, None]
                 k, v = (torch.where(here, 3 * self.other, x) for x in (self.k, self.v))
-                after = self.call(self.q, k, v, self.mask, causal)
+                after = self.call([self.q, k, v], self.mask, causal)
                 errors.append(_error(torch.where(self.mask[..., key, None], before, after), before))
         return _worst(errors)
 
@@ -143,41 +139,40 @@ class KernelChecks:
     def causal(self) -> float:
         errors = []
         for mask in (None, self.mask):
-            before = self.call(self.q, self.k, self.v, mask, causal=True).clone()
+            before = self.call(self.qkv, mask, causal=True).clone()
             for cut in range(1, LENGTH):
-                after = self.call(*self._changed(cut), mask, causal=True)
+                after = self.call(self._changed(cut), mask, causal=True)
                 errors.append(_error(after[:, :, :cut], before[:, :, :cut]))
         return _worst(errors)
 
     @torch.no_grad()
     def fewer_queries(self) -> float:
-        whole = self.call(self.q, self.k, self.v, causal=True).clone()
-        return _error(self.call(self.q[:, :, -4:], self.k, self.v, causal=True), whole[:, :, -4:])
+        whole = self.call(self.qkv, causal=True).clone()
+        return _error(self.call([self.q[:, :, -4:], self.k, self.v], causal=True), whole[:, :, -4:])
 
     def dead_row(self) -> float:
         mask = self.mask.clone()
         mask[:, :, 5] = False
-        results = self.with_grads(self.q, self.k, self.v, mask=mask)
+        results = self.with_grads(self.qkv, mask=mask)
         return _not_finite(results) or results[0][:, :, 5].abs().max().item()
 
     def large_scores(self) -> float:
         """The share of outputs and gradients that are not finite, with scores of about 1e4."""
-        return _not_finite(self.with_grads(50 * self.q, 50 * self.k, self.v, mask=self.mask))
+        return _not_finite(self.with_grads([50 * self.q, 50 * self.k, self.v], mask=self.mask))
 
     def gradients(self) -> float:
         """The backward pass against central differences in float32, along random directions."""
-        qkv, options = [self.q, self.k, self.v], {"mask": self.mask, "causal": True}
         errors, generator = [], torch.Generator().manual_seed(1)
-        for i, grad in enumerate(self.with_grads(*qkv, **options)[1:]):
+        for i, grad in enumerate(self.with_grads(self.qkv, mask=self.mask, causal=True)[1:]):
             claimed, measured = [], []
             for direction in torch.randn(8, *grad.shape, generator=generator).to(self.device):
                 ends = [
-                    [x + sign * 1e-3 * direction * (j == i) for j, x in enumerate(qkv)]
+                    [x + sign * 1e-3 * direction * (j == i) for j, x in enumerate(self.qkv)]
                     for sign in (1, -1)
                 ]
                 with torch.no_grad():
                     high, low = (
-                        self.call(*end, self.mask, True, exact=True).clone() for end in ends
+                        self.call(end, self.mask, True, exact=True).clone() for end in ends
                     )
                 measured.append(((high - low) * self.d_out).sum() / 2e-3)
                 claimed.append((grad * direction).sum())
@@ -193,7 +188,7 @@ class KernelChecks:
                 q, k, v, None if allowed is None else allowed.cpu().numpy()
             )
             wanted = [out, *reference.attention_backward(q, k, v, weights, d_out)]
-            got = self.with_grads(self.q, self.k, self.v, mask=mask, causal=causal)
+            got = self.with_grads(self.qkv, mask=mask, causal=causal)
             errors += [
                 _error(a.cpu(), torch.from_numpy(b)) for a, b in zip(got, wanted, strict=True)
             ]

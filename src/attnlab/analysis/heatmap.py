@@ -1,4 +1,4 @@
-"""Attention maps as pictures. Pillow draws one in a millisecond or two, so training can afford it."""
+"""Attention maps as pictures. Pillow is quick enough to draw them during training."""
 
 import math
 from collections.abc import Sequence

@@ -20,22 +20,26 @@ ILLS = (
     (
         "forbidden",
         1e-4,
-        "weight on future or masked keys. Make the kernel obey `causal` and `mask`, and run `attnlab verify`.",
+        "weight on future or masked keys. Make the kernel obey `causal` and `mask`, "
+        "and run `attnlab verify`.",
     ),
     (
         "dead",
         0.01,
-        "dead rows, whose weights are all zero. Check the mask, and whether the kernel saturates; model.qk_norm=true keeps scores small.",
+        "dead rows, whose weights are all zero. Check the mask, and whether the kernel "
+        "saturates; model.qk_norm=true keeps scores small.",
     ),
     (
         "collapsed",
         0.8,
-        "collapse onto position 0, which is how a softmax head does nothing. Try fewer heads, a lower optimizer.lr, or a gate.",
+        "collapse onto position 0, which is how a softmax head does nothing. Try fewer heads, "
+        "a lower optimizer.lr, or a gate.",
     ),
     (
         "evenness",
         0.97,
-        "still uniform, so no key is preferred. The task may not need this head; if the score is poor, train longer or raise optimizer.lr.",
+        "still uniform, so no key is preferred. The task may not need this head; "
+        "if the score is poor, train longer or raise optimizer.lr.",
     ),
 )
 

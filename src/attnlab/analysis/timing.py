@@ -90,7 +90,7 @@ def _peak(work: Callable[[], Any], device: torch.device | None) -> float | None:
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler announces itself
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         work()
-    events = (e for e in profile.kineto_results.events() if e.name() == "[memory]")  # type: ignore[union-attr]
+    events = (e for e in profile.kineto_results.events() if e.name() == "[memory]")
     return max(
         accumulate(e.nbytes() for e in sorted(events, key=lambda e: e.start_ns())), default=0
     )

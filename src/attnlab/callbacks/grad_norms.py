@@ -8,7 +8,7 @@ from lightning import Callback, Trainer
 
 
 class GradNorms(Callback):
-    """Logs gradient norms in total and by layer: after any loss scale is removed, before clipping."""
+    """Logs gradient norms in total and by layer: with no loss scale, and before clipping."""
 
     def on_before_optimizer_step(self, trainer: Trainer, module: Any, optimizer: Any) -> None:
         if not (trainer.logger and module.logs_this_step()):

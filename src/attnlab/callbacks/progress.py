@@ -24,8 +24,9 @@ class ProgressBar(Callback):
             text += f"  {name} {number(scores[name].item())}" if name in scores else ""
         self.bar.update(step / total, text)
 
-    def on_train_end(self, *_: Any) -> None:
+    def on_train_end(self, trainer: Trainer, module: Any) -> None:
         if self.bar:
             self.bar.close()
 
-    on_exception = on_train_end
+    def on_exception(self, trainer: Trainer, module: Any, exception: BaseException) -> None:
+        self.on_train_end(trainer, module)

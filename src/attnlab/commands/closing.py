@@ -30,7 +30,8 @@ def close_run(folder: RunFolder, summary: dict[str, Any]) -> int:
     resume = command("attnlab", "resume", folder, *trust)
     if status == "failed":
         say(
-            f"error: {summary['error']}\nThe run failed, and is saved at step {step:,}. To go on: {resume}",
+            f"error: {summary['error']}\nThe run failed, and is saved at step {step:,}. "
+            f"To go on: {resume}",
             sys.stderr,
         )
         return 1

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from charset_normalizer.utils import identify_sig_or_bom
@@ -34,7 +35,7 @@ def _read(
     if not length:
         raise UsageError(f"data.path: {path} is empty. Give a file or folder with text in it.")
     codes = np.flatnonzero(present)
-    lookup = np.zeros(len(present), np.min_scalar_type(len(codes) - 1))
+    lookup: NDArray[Any] = np.zeros(len(present), np.min_scalar_type(len(codes) - 1))
     lookup[codes] = np.arange(len(codes))
     ids, end = np.empty(length, lookup.dtype), 0
     for block in _blocks(files, encoding):

@@ -41,6 +41,7 @@ class Backbone(nn.Module):
         activation: Literal["gelu", "relu2"] = "gelu",
         bias: bool = True,
         dropout: BelowOne = 0.0,
+        residual_dropout: BelowOne = 0.0,
         zero_init: bool = False,
         tie_embeddings: bool = False,
     ) -> None:
@@ -69,6 +70,7 @@ class Backbone(nn.Module):
             attention=partial(attention, transforms=transforms, position_bias=position_bias),
             causal=causal,
             dropout=dropout,
+            residual_dropout=residual_dropout,
             norm=norms[norm],
             post_norm=norm_placement == "post",
             activation=ACTIVATIONS[activation],
@@ -90,12 +92,12 @@ class Backbone(nn.Module):
 
     def _zero_output_layers(self) -> None:
         """Each block starts as the identity, and the model as a uniform guess."""
-        layers = [self.head]
+        layers: list[nn.Module] = [self.head]
         for part in self.blocks.modules():
             if isinstance(part, MultiHeadAttention):
-                layers.append(part.out)  # type: ignore[arg-type]
+                layers.append(part.out)
             elif isinstance(part, ResidualFFN):
-                layers.append(part.branch[-1])  # type: ignore[index, arg-type]
+                layers.append(part.branch[-1])  # type: ignore[index]
         for layer in layers:
             for parameter in layer.parameters():
                 nn.init.zeros_(parameter)
@@ -107,5 +109,5 @@ class Backbone(nn.Module):
                 "Set it to false."
             )
         self.head.weight = self.embed.weight
-        # The first logits must be small, but shrunken embeddings would drown in the residual stream.
+        # The first logits must be small, but small embeddings would drown in the residual stream.
         nn.init.constant_(self.norm.weight, 1 / self.head.in_features)  # type: ignore[arg-type]

@@ -34,7 +34,8 @@ class TaskData(LightningDataModule):
         return Loader(self._val_batches)
 
     def _train_batches(self) -> Iterator[Batch]:
-        assert (trainer := self.trainer) is not None
+        trainer = self.trainer
+        assert trainer is not None
         start, parts = trainer.global_step, trainer.accumulate_grad_batches
         stop = min(start - start % self.val_every + self.val_every, trainer.max_steps)
         device = trainer.strategy.root_device
@@ -43,7 +44,8 @@ class TaskData(LightningDataModule):
             yield self.task.train_batch(Random(seed, device if device.type == "cuda" else "cpu"))
 
     def _val_batches(self) -> Iterator[Batch | tuple[()]]:
-        assert (trainer := self.trainer) is not None
+        trainer = self.trainer
+        assert trainer is not None
         count = self.task.val_batches()
         for first in range(0, count, trainer.world_size):
             # Each batch goes to one rank. A rank with none left gets (), to keep in step.

@@ -61,11 +61,11 @@ class Supervised(LightningModule):
 
     def logs_this_step(self) -> bool:
         """Whether the step under way is logged. Other steps never wait for the device."""
-        step, every = self.global_step + 1, self.trainer.log_every_n_steps
+        step, every = self.global_step + 1, self.trainer.log_every_n_steps  # type: ignore[attr-defined]
         return step % every == 0 or step in (1, self.trainer.max_steps)
 
     def check_losses(self, step: int) -> None:
-        """Fetch the losses up to `step`, averaged over ranks, and fail on one that is not finite."""
+        """Fetch the losses up to `step`, averaged over ranks, and fail if one is not finite."""
         if not self.unchecked:
             return
         losses = torch.stack(self.unchecked).view(-1, self.trainer.accumulate_grad_batches).mean(1)
@@ -80,9 +80,9 @@ class Supervised(LightningModule):
         index = index * self.trainer.world_size + self.global_rank
         seed_globals(mix(Stream.VAL, step=index, rank=1), self.device)  # for random kernels
         # Validation has shapes of its own, which are not worth compiling.
-        with torch.compiler.set_stance("force_eager"):
-            with observing(self.model) if self.validate_in_fp32 else nullcontext():
-                outputs = self.model(batch.inputs, batch.at).float()
+        precision = observing(self.model) if self.validate_in_fp32 else nullcontext()
+        with torch.compiler.set_stance("force_eager"), precision:
+            outputs = self.model(batch.inputs, batch.at).float()
         for mean, measure in zip(self.means, self.measures.values(), strict=True):
             mean.update(measure(outputs, batch.labels), labelled)  # type: ignore[operator]
 

@@ -22,7 +22,7 @@ FROM_MODEL = ("dim", "num_heads", "causal", "dropout", "bias", "transforms", "po
 
 
 def component(node: Any, where: str, given: Collection[str] = ()) -> "partial[Any]":
-    """The node's `_target_` with the node's checked settings bound. `given` are left to the caller."""
+    """The node's `_target_`, with its checked settings bound. `given` are left to the caller."""
     target = _locate(node.get("_target_") if isinstance(node, dict) else None, where)
     conform_arguments(target, node, f"{where}.", given)
 

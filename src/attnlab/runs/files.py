@@ -63,8 +63,9 @@ def read_json(path: Path, default: Any) -> Any:
 
 @contextmanager
 def claim(path: Path, named: bool, setting: str) -> Iterator[Path]:
-    """Make a folder and hold it. A default name that is taken gets a number; a user's is refused."""
+    """Make a folder and hold it. If taken, a default name gets a number; a user's is refused."""
     try:
+        name = path.name
         for n in itertools.count(2):
             try:
                 path.mkdir(parents=True, exist_ok=named)
@@ -72,7 +73,7 @@ def claim(path: Path, named: bool, setting: str) -> Iterator[Path]:
             except FileExistsError:
                 if named or not path.exists():
                     raise
-                path = path.with_name(f"{path.name.removesuffix(f'-{n - 1}' * (n > 2))}-{n}")
+                path = path.with_name(f"{name}-{n}")
         refuse_taken(path, setting)
         with hold(path):
             refuse_taken(path, setting)

@@ -1,4 +1,4 @@
-"""Train a stored run from wherever it stands. New runs, resumed runs and sweep jobs all come here."""
+"""Train a stored run from wherever it stands: a new run, a resumed one, or a sweep's job."""
 
 from contextlib import nullcontext, suppress
 from typing import Any
@@ -149,7 +149,7 @@ def _opening(
 
 
 def _hparams(settings: Settings) -> dict[str, Any]:
-    """The tab takes its columns from one run, and shows the first five. `overrides` has the rest."""
+    """The tab takes its columns from one run and shows five at first, so `overrides` is one."""
     record = settings["record"]
     first = {"model": None, "data": None, "attention": None, "seed": None, "overrides": None}
     rest = flatten(

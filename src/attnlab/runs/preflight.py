@@ -91,7 +91,8 @@ def preflight(settings: Settings, task: Task, here: bool = True) -> float:
             fits[-1] += ". attention=sdpa does not build the score table"
         raise UsageError(
             f"A step with data.seq_len={length} and data.batch_size={batch} needs about "
-            f"{gib(needed)} of memory, and {gib(free)} is free. What would fit: {' or '.join(fits)}."
+            f"{gib(needed)} of memory, and {gib(free)} is free. "
+            f"What would fit: {' or '.join(fits)}."
         )
     if task.causal:
         check_causal(model.cpu(), task, device)

@@ -20,7 +20,7 @@ INCIDENTAL = (
 
 def find_runs(paths: list[Path]) -> list[RunFolder]:
     """Every run at or below the paths, once each. A job whose folder is gone is still listed."""
-    found = {}
+    found: dict[Path, RunFolder] = {}
     for path in paths:
         runs = [
             RunFolder(file.parent) for file in sorted(path.rglob("config.yaml")) if _is_run(file)

@@ -81,6 +81,18 @@ class Sweep:
         except (InterruptedError, RunError):  # the closing table says which jobs, and why
             return
 
+    def _labels(self, jobs: Sequence[Sequence[str]]) -> list[str]:
+        """Folders, and so TensorBoard's runs, are named by the overrides that differ."""
+        key = "hydra.sweep.subdir"
+        if own := [line for line in self.config.hydra.overrides.hydra if line.startswith(key)]:
+            lines = (
+                [*job, *own, f"hydra.job.num={n}"] for n, job in enumerate(jobs, len(self.names))
+            )
+            return [str(self.composer.folder(self.composer.compose(job), key)[0]) for job in lines]
+        shared = set.intersection(*map(set, jobs))
+        parts = ([line.lstrip("+") for line in job if line not in shared] for job in jobs)
+        return [",".join(re.sub(r"=.*/", "=", line) for line in job) for job in parts]
+
     def _claim(self) -> Path:
         if self.path is None:
             path, named = self.composer.folder(self.config, "hydra.sweep.dir")
@@ -94,6 +106,7 @@ class Sweep:
         if not jobs:
             raise UsageError("This sweep has no jobs. Give each swept setting at least one value.")
         batch = self.composer.sweep_settings(jobs)
+        names = job_names(self._labels(jobs), self.names)
         with importing():
             from attnlab.runs.preflight import plan_all
         here = launcher_kind(self.config) != "other"
@@ -101,7 +114,7 @@ class Sweep:
         workers, gpus = share_machine(self.config, batch, max(plan.memory for plan in plans))
 
         with signals.listening():  # a signal waits until every job is stored
-            path, names = self._claim(), job_names(jobs, self.names)
+            path = self._claim()
             for name, plan in zip(names, plans, strict=True):
                 (path / name).mkdir()
                 plan.store(path / name)
@@ -140,14 +153,12 @@ def share_machine(config: DictConfig, batch: list[Settings], memory: float) -> t
     return workers, gpus
 
 
-def job_names(jobs: Sequence[Sequence[str]], taken: list[str]) -> list[str]:
-    """Folders, and so TensorBoard's runs, are named by the overrides that differ."""
-    shared = set.intersection(*map(set, jobs))
+def job_names(labels: list[str], taken: list[str]) -> list[str]:
+    """The labels as distinct folder names, on any file system."""
     names, used = [], {name.lower() for name in taken}
-    for number, job in enumerate(jobs, len(taken)):
-        parts = (line.lstrip("+").replace("'", "") for line in job if line not in shared)
-        name = ",".join(re.sub(r"=.*/", "=", part) for part in parts)
-        name = re.sub(r"[^\w.,=+-]+", "_", name).encode()[:200].decode(errors="ignore")
+    for number, label in enumerate(labels, len(taken)):
+        name = re.sub(r"[^\w.,=+-]+", "_", label.replace("'", "")).lstrip(".")
+        name = name.encode()[:200].decode(errors="ignore")
         if not name or name.lower() in used:
             name = f"{name},job={number}".lstrip(",")
         names.append(name)

@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import site
 import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,7 +61,7 @@ def searching(settings: Settings, config_dir: Path | None) -> Iterator[dict[str,
         return
     own = [config_dir.resolve(), config_dir.resolve().parent] if config_dir else []
     roots = [*own, Path.cwd()]
-    installed = [*site.getsitepackages(), site.getusersitepackages(), Path(site.__file__).parent]
+    installed = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
     before = set(sys.modules)
 
     def is_users(name: str, module: ModuleType) -> bool:
