@@ -21,6 +21,7 @@ model:
   bias: true
   dropout: 0.0 # on the attention weights
   residual_dropout: 0.0 # on what each half of a block adds
+  token_shift: 0 # up to 4: half of what each block reads comes from up to so many positions back
   zero_init: false # output layers start at zero
   tie_embeddings: false
 

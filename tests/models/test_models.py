@@ -7,6 +7,7 @@ from torch.testing import assert_close
 from attnlab import MultiHeadAttention, attention_maps
 from attnlab.models import Backbone, FindMax, Pool, Tiny
 from attnlab.nn import Hand, Sdpa
+from attnlab.nn.blocks import shift_tokens
 
 OPTIONS = [
     *({"positions": kind} for kind in ("sinusoidal", "rope", "alibi", "none")),
@@ -21,6 +22,7 @@ OPTIONS = [
     {"activation": "relu2"},
     {"bias": False},
     {"mlp_ratio": 0},
+    {"token_shift": 3},
 ]
 
 
@@ -56,6 +58,13 @@ def test_outputs_at_chosen_positions():
 def test_a_scale_of_zero_is_uniform():
     maps = attention_maps(backbone(scale="zero"), torch.randint(11, (1, 5)))
     assert_close(maps[1][0, 0], torch.ones(5, 5).tril() / torch.arange(1, 6)[:, None])
+
+
+@pytest.mark.parametrize("length", [1, 2, 5])
+def test_token_shift_moves_half_the_channels_back(length):
+    x = torch.arange(1.0, length + 1)[None, :, None].expand(1, -1, 6)
+    wanted = (x - torch.tensor([0, 0, 0, 1, 2, 3])).clamp(min=0)
+    assert_close(shift_tokens(x, 3), wanted)
 
 
 def test_pool_ignores_order_and_padding():

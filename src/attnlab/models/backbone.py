@@ -42,6 +42,7 @@ class Backbone(nn.Module):
         bias: bool = True,
         dropout: BelowOne = 0.0,
         residual_dropout: BelowOne = 0.0,
+        token_shift: Literal[0, 1, 2, 3, 4] = 0,
         zero_init: bool = False,
         tie_embeddings: bool = False,
     ) -> None:
@@ -71,6 +72,7 @@ class Backbone(nn.Module):
             causal=causal,
             dropout=dropout,
             residual_dropout=residual_dropout,
+            token_shift=token_shift,
             norm=norms[norm],
             post_norm=norm_placement == "post",
             activation=ACTIVATIONS[activation],

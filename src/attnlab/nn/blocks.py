@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from attnlab.nn.multihead import MultiHeadAttention
@@ -16,6 +17,15 @@ class SquaredReLU(nn.Module):
         return positive * positive  # its backward pass is cheaper than a power's
 
 
+def shift_tokens(x: Tensor, reach: int) -> Tensor:
+    """Half the channels of x (B, L, dim) stay. The rest come from 1 to `reach` positions back."""
+    if not reach:
+        return x
+    kept, moved = x.split([(x.shape[-1] + 1) // 2, x.shape[-1] // 2], -1)
+    parts = ((min(n, x.shape[1]), part) for n, part in enumerate(moved.chunk(reach, -1), 1))
+    return torch.cat([kept, *(nn.functional.pad(part, (0, 0, n, -n)) for n, part in parts)], -1)
+
+
 class Residual(nn.Module):
     """x + branch(norm(x)), or with `post_norm`, norm(x + branch(x))."""
 
@@ -26,15 +36,16 @@ class Residual(nn.Module):
         norm: Factory = nn.LayerNorm,
         post_norm: bool = False,
         residual_dropout: float = 0.0,
+        token_shift: int = 0,
     ) -> None:
         super().__init__()
         self.norm, self.branch, self.post_norm = norm(dim), branch, post_norm
-        self.dropout = nn.Dropout(residual_dropout)
+        self.dropout, self.token_shift = nn.Dropout(residual_dropout), token_shift
 
     def forward(self, x: Tensor, **kwargs: Tensor | None) -> Tensor:
-        if self.post_norm:
-            return self.norm(x + self.dropout(self.branch(x, **kwargs)))
-        return x + self.dropout(self.branch(self.norm(x), **kwargs))
+        inputs = shift_tokens(x if self.post_norm else self.norm(x), self.token_shift)
+        x = x + self.dropout(self.branch(inputs, **kwargs))
+        return self.norm(x) if self.post_norm else x
 
 
 class ResidualFFN(Residual):

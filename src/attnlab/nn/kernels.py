@@ -11,6 +11,8 @@ from torch.nn import functional as F
 from attnlab.nn.attention import attention
 from attnlab.nn.masks import allowed_keys, open_dead_rows
 
+BF16_PAYS_FROM = 512  # keys; with fewer, the CPU's fused kernel is 2 to 4 times faster in float32
+
 
 class Hand(nn.Module):
     """The formula as written. It builds the whole score table."""
@@ -41,6 +43,11 @@ class Sdpa(nn.Module):
         dropout: float = 0.0,
         bias: Tensor | None = None,
     ) -> Tensor:
+        if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[-2] < BF16_PAYS_FROM:
+            with torch.autocast("cpu", enabled=False):
+                bias = None if bias is None else bias.float()
+                wide = self.forward(q.float(), k.float(), v.float(), mask, causal, dropout, bias)
+            return wide.bfloat16()
         # is_causal aligns top-left and excludes a mask, so it serves only the plain square case.
         if causal and mask is None and bias is None and q.shape[-2] == k.shape[-2]:
             return F.scaled_dot_product_attention(q, k, v, dropout_p=dropout, is_causal=True)

@@ -29,6 +29,11 @@ from attnlab.runs.schema import Settings, check_schema, flatten
 PATHS = ("data.path", "hydra.run.dir", "hydra.sweep.dir")
 
 
+def typed(config: DictConfig, kind: str) -> list[str]:
+    """The `task` or `hydra` overrides as the user typed them, with no interpolation resolved."""
+    return list(map(str, OmegaConf.to_container(config.hydra.overrides[kind]) or []))
+
+
 class Composer:
     def __init__(self, config_dir: Path | None = None) -> None:
         version.setbase("1.3")
@@ -84,7 +89,7 @@ class Composer:
             settings["data"]["path"] = str(Path(path).expanduser().resolve())
         settings["record"] = {
             "choices": {group: chosen.get(group) for group in GROUPS},
-            "overrides": OmegaConf.to_container(config.hydra.overrides.task),
+            "overrides": typed(config, "task"),
             "changes": [],
             "sources": {},
         }
@@ -109,8 +114,7 @@ class Composer:
         """The folder at `hydra.run.dir` or `hydra.sweep.dir`, and whether the user named it."""
         with self._plain_errors():
             path = Path(str(OmegaConf.select(config, key))).expanduser()
-        lines = OmegaConf.to_container(config.hydra.overrides.hydra) or []
-        return path, any(str(line).lstrip("+").startswith(f"{key}=") for line in lines)
+        return path, any(line.lstrip("+").startswith(f"{key}=") for line in typed(config, "hydra"))
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
@@ -133,13 +137,13 @@ class Composer:
     def _unknown(self, cause: OmegaConfBaseException, message: str) -> UsageError:
         """Name the nearest key beside the mistyped one, or the place where that key does exist."""
         where = str(cause.full_key).removesuffix(str(cause.key))
-        typed = match[1] if (match := re.search(r"override '(.+?)'", message)) else cause.full_key
+        name = match[1] if (match := re.search(r"override '(.+?)'", message)) else cause.full_key
         keys = [where + key for key in cause.parent_node if key not in ("_target_", "tuned")]
         root: Any = OmegaConf.to_container(cause.parent_node._get_root())
         everywhere = [key for key in flatten(root) if not key.startswith(("hydra.", "tuned."))]
         if moved := [key for key in everywhere if key.endswith(f".{cause.key}")]:
-            return UsageError(f"Unknown setting {typed}. Did you mean {' or '.join(moved)}?")
-        hint = suggest(typed, keys if where else sorted({*keys, *GROUPS}), where)
-        if typed != cause.full_key and "?" in (deeper := suggest(typed, everywhere)):
+            return UsageError(f"Unknown setting {name}. Did you mean {' or '.join(moved)}?")
+        hint = suggest(name, keys if where else sorted({*keys, *GROUPS}), where)
+        if name != cause.full_key and "?" in (deeper := suggest(name, everywhere)):
             hint = deeper  # the slip is in an earlier part of the name
-        return UsageError(f"Unknown setting {typed}. {hint}")
+        return UsageError(f"Unknown setting {name}. {hint}")

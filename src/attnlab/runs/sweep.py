@@ -14,11 +14,11 @@ from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.errors import HydraException
 from hydra.types import HydraContext
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from attnlab.errors import RunError, UsageError
 from attnlab.runs import signals
-from attnlab.runs.compose import Composer
+from attnlab.runs.compose import Composer, typed
 from attnlab.runs.files import claim, to_json, write_whole
 from attnlab.runs.folder import FORMAT, RunFolder
 from attnlab.runs.launch import launch, launcher_kind
@@ -52,8 +52,7 @@ class Sweep:
     def _grid(self) -> list[list[str]]:
         hydra = self.config.hydra
         lines = [f"{key}={value}" for key, value in (hydra.sweeper.params or {}).items()]
-        lines += OmegaConf.to_container(hydra.overrides.task)  # type: ignore[arg-type]
-        overrides = self.composer.parse(lines, sweep=True)
+        overrides = self.composer.parse(lines + typed(self.config, "task"), sweep=True)
         axes = [
             o.sweep_iterator() for o in overrides if o.is_sweep_override() and o.is_discrete_sweep()
         ]
@@ -77,14 +76,14 @@ class Sweep:
                 hydra_context=context, task_function=lambda _: None, config=self.config
             )
         try:
-            sweeper.sweep(list(self.config.hydra.overrides.task))
+            sweeper.sweep(typed(self.config, "task"))
         except (InterruptedError, RunError):  # the closing table says which jobs, and why
             return
 
     def _labels(self, jobs: Sequence[Sequence[str]]) -> list[str]:
         """Folders, and so TensorBoard's runs, are named by the overrides that differ."""
         key = "hydra.sweep.subdir"
-        if own := [line for line in self.config.hydra.overrides.hydra if line.startswith(key)]:
+        if own := [line for line in typed(self.config, "hydra") if line.startswith(key)]:
             lines = (
                 [*job, *own, f"hydra.job.num={n}"] for n, job in enumerate(jobs, len(self.names))
             )
