@@ -86,11 +86,11 @@ def race(title: str, repeats: int, **runners: Callable[[], float]) -> None:
 def steps(args: argparse.Namespace) -> None:
     for model, count in STEPS.items():
         ours = (f"model={model}", f"trainer.max_steps={count}")
-        others = (
-            {"attnlab_fp32": fitting(*ours, "precision=fp32")}
-            if model == "backbone"
-            else {"stock": baseline("stock.py", f"model={model}", f"steps={count}")}
-        )
+        others = {}
+        if model != "findmax":  # what a CPU with no bf16 gets
+            others["attnlab_fp32"] = fitting(*ours, "precision=fp32")
+        if model != "backbone":
+            others["stock"] = baseline("stock.py", f"model={model}", f"steps={count}")
         race(
             f"{model}, {count} steps",
             args.repeats,

@@ -7,9 +7,9 @@ defaults:
   - override /attention: hand
   - override /optimizer: muon
 
-model: { dim: 96, heads: 4, depth: 4, mlp_ratio: 3, zero_init: false }
+model: { dim: 96, heads: 3, depth: 4, mlp_ratio: 3, token_shift: 2 }
 data: { seq_len: 128 }
 schedule: { decay: 0.7 }
 tuned:
-  muon: { weight_decay: 0.03, embed_scale: 3.0, head_scale: 0.2 }
-trainer: { max_steps: 1100, val_check_interval: 400 }
+  muon: { lr: 0.015, weight_decay: 0.1, embed_scale: 3.0, head_scale: 0.2 }
+trainer: { max_steps: 1300, val_check_interval: 650 }

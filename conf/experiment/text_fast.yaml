@@ -4,11 +4,12 @@ defaults:
   - /base/small
   - override /model: backbone
   - override /data: text
-  - override /attention: sdpa
+  - override /attention: hand
   - override /optimizer: muon
 
-model: { heads: 1, mlp_ratio: 2, zero_init: false }
-schedule: { warmup: 5 }
+model: { heads: 1, mlp_ratio: 3, token_shift: 2, zero_init: false }
+data: { batch_size: 12 }
+schedule: { warmup: 5, decay: 0.5 }
 tuned:
-  muon: { lr: 0.03, momentum: 0.85 }
-trainer: { max_steps: 440, val_check_interval: 1000 }
+  muon: { lr: 0.05, momentum: 0.8, iterations: 3 }
+trainer: { max_steps: 300, val_check_interval: 1000 }

@@ -4,10 +4,13 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
+
+BLOCK = 256  # steps whose seeds are made at once; one at a time, they cost 3% of a small step
 
 
 class Stream(IntEnum):
@@ -19,7 +22,12 @@ class Stream(IntEnum):
 
 def mix(stream: Stream, seed: int = 0, step: int = 0, rank: int = 0) -> int:
     """One seed from four numbers, unrelated to the seeds of their neighbours."""
-    return int(np.random.SeedSequence((stream, seed, step, rank)).generate_state(1, np.uint64)[0])
+    return _seeds(stream, seed, step // BLOCK, rank)[step % BLOCK]
+
+
+@lru_cache(maxsize=8)
+def _seeds(*numbers: int) -> list[int]:
+    return np.random.SeedSequence(numbers).generate_state(BLOCK, np.uint64).tolist()
 
 
 def seed_globals(seed: int, device: torch.device) -> None:

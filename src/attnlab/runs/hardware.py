@@ -18,7 +18,7 @@ from attnlab.runs.build import count_parameters
 from attnlab.runs.choices import CONF
 from attnlab.runs.schema import Settings
 
-BF16_PAYS_FROM = 250_000  # parameters; below this, the casts cost what the products save
+BF16_PAYS_FROM = 64_000  # parameters; below this, the casts cost what the products save
 PRECISIONS = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}
 DTYPES = {"32-true": torch.float32, "16-mixed": torch.float16, "bf16-mixed": torch.bfloat16}
 
