@@ -69,3 +69,20 @@ def test_each_variant_at_its_best_rate():
     runs += results([3, 3], a_b=2, optimizer_lr=1) + results([0], a_b=2, optimizer_lr=2)
     runs += results([None], "failed", a_b=2, optimizer_lr=2)
     assert list(verdicts(runs, best_lr=True)) == ["a.b=1 optimizer.lr=2", "a.b=2 optimizer.lr=1"]
+
+
+def test_runs_that_stop_at_the_target_are_judged_by_their_steps():
+    def stopped(score, steps, **settings):
+        runs = results([score] * len(steps), **settings)
+        for run, step in zip(runs, steps, strict=True):
+            run.stops, run.solved = True, step and {"step": step, "seconds": 1}
+        return runs
+
+    runs = stopped(0.09, [200, 240, 200], optimizer_lr=1)
+    runs += stopped(0.01, [600, 640, 600], optimizer_lr=2)
+    runs += stopped(0.01, [200, 280, 200], optimizer_lr=3)
+    runs += stopped(2.0, [None, None, None], optimizer_lr=4)
+    assert list(verdicts(runs).values()) == [
+        *("fewest steps", "more steps than best", "within noise of best", "worse than best")
+    ]
+    assert list(verdicts(runs, best_lr=True)) == ["optimizer.lr=1"]

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 from attnlab.analysis.statistics import LEVEL, holm, is_better, mean_interval, welch
@@ -26,6 +26,7 @@ class Result:
     chance: float | None = None
     target: float | None = None
     solved: dict[str, float] | None = None  # the first validation that reached the target
+    stops: bool = False  # at the target, which is in `metric`
     history: list[dict[str, float]] = field(default_factory=list)
 
 
@@ -45,6 +46,7 @@ class Group:
     attempts: int  # distinct seeds, however they ended
     steps_to_solve: float | None  # medians over the seeds that did
     seconds_to_solve: float | None
+    stopped_at: list[float]  # each seed's step, if they all stopped at the target; else empty
     verdict: str = ""
     p_value: float | None = None
 
@@ -87,6 +89,8 @@ def _summarise(runs: list[Result], keys: list[str]) -> Group:
     )
     settings = {key: first.settings[key] for key in keys if key in first.settings}
     mean, interval = mean_interval(scores)
+    attempts = len({run.seed for run in runs})
+    stopped = [run.solved["step"] for run in counted if run.solved and run.stops]
     name = " ".join(f"{key}={value}" for key, value in settings.items())
     return Group(
         name=name or ("all runs" if first.settings else "unreadable"),
@@ -100,9 +104,10 @@ def _summarise(runs: list[Result], keys: list[str]) -> Group:
         interval=interval,
         chance=next((run.chance for run in runs if run.chance is not None), None),
         solved=None if first.target is None else len(solved),
-        attempts=len({run.seed for run in runs}),
+        attempts=attempts,
         steps_to_solve=median(row["step"] for row in solved) if solved else None,
         seconds_to_solve=median(row["seconds"] for row in solved) if solved else None,
+        stopped_at=stopped if len(stopped) == attempts else [],
     )
 
 
@@ -125,25 +130,33 @@ def _sort_key(value: Any) -> tuple[float, str]:
     return (value, "") if type(value) in (int, float) else (math.inf, str(value))
 
 
-def _merit(group: Group) -> tuple[float, float]:
-    """A rate at which seeds fail is not the best, however well its survivors did."""
+def _merit(group: Group) -> tuple[float, float, float]:
+    """Few failures first, then few steps to stop at the target, then the score."""
     if group.mean is None:
-        return -math.inf, 0.0
+        return -math.inf, 0.0, 0.0
     sign = 1 if is_better(group.metric, 1, 0) else -1
-    return -group.statuses.get("failed", 0) / group.runs, sign * group.mean
+    steps = fmean(group.stopped_at or [math.inf])
+    return -group.statuses.get("failed", 0) / group.runs, -steps, sign * group.mean
 
 
 def _judge(rivals: list[Group]) -> None:
+    """Variants that all stopped at the target differ in score by luck alone, so they race."""
     if len(rivals) < 2:
         return
-    best = max(rivals, key=lambda group: _merit(group)[1])
-    best.verdict = "best mean"
+    racing = sum(bool(group.stopped_at) for group in rivals) > 1
+    best = max(rivals, key=lambda group: _merit(group)[1 if racing else 2])
+    best.verdict = "fewest steps" if racing else "best mean"
     tested = []
     for group in rivals:
         if group is not best:
-            group.verdict = "too few seeds"
-            if (p_value := welch(group.scores, best.scores)) is not None:
+            if racing and group.stopped_at:
+                behind, p_value = "more steps than best", welch(group.stopped_at, best.stopped_at)
+            else:
+                behind, p_value = "worse than best", welch(group.scores, best.scores)
+            group.verdict = "too few seeds" if p_value is None else behind
+            if p_value is not None:
                 tested.append((group, p_value))
     for (group, _), p_value in zip(tested, holm([p for _, p in tested]), strict=True):
         group.p_value = p_value
-        group.verdict = "worse than best" if p_value < LEVEL else "within noise of best"
+        if p_value >= LEVEL:
+            group.verdict = "within noise of best"

@@ -56,7 +56,7 @@ def rows(groups: Groups) -> list[list[Any]]:
 
 def to_csv(groups: Groups) -> str:
     keys = list(dict.fromkeys(key for group, _ in groups for key in group.settings))
-    fields = [name for name in vars(groups[0][0]) if name not in ("settings", "statuses", "scores")]
+    fields = [name for name, cell in vars(groups[0][0]).items() if type(cell) not in (list, dict)]
     statuses = ("finished", "failed", "interrupted", "running", "pending", "unreadable")
     writer = csv.writer(text := io.StringIO())
     writer.writerow(map(_inert, [*fields, *statuses, *keys]))

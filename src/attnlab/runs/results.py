@@ -65,6 +65,7 @@ def read_result(folder: RunFolder, metric: str | None = None) -> Result:
         chance=(baselines.get("uniform", {}) | baselines.get("chance", {})).get(metric),
         target=target["value"],
         solved=first_solved(history, target),
+        stops=target["stop"] and metric == target["metric"],
         history=history,
     )
 
