@@ -92,7 +92,7 @@ STUDIES: dict[str, tuple[Callable[[list[RunFolder]], list[Panel]], list[str]]] =
             "experiment=induction",
             "model.heads=2",
             "model.positions=learned,sinusoidal,rope,alibi,none",
-            "trainer.max_steps=1200",
+            "trainer.max_steps=800",
             "target.stop=false",
         ],
     ),

@@ -7,9 +7,10 @@ defaults:
   - override /attention: sdpa
   - override /optimizer: muon
 
-model: { dim: 48, heads: 1, mlp_ratio: 0, rope_fraction: 0.5 }
+# Biases give RoPE a constant query and key to turn, so every token finds its predecessor.
+model: { dim: 48, heads: 1, mlp_ratio: 0, rope_fraction: 0.5, bias: true }
 data: { batch_size: 24 }
 tuned:
   muon: { momentum: 0.8 }
 target: { value: 0.995, stop: true }
-trainer: { max_steps: 800, val_check_interval: 40 }
+trainer: { max_steps: 600, val_check_interval: 40 }

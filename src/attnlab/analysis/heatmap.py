@@ -99,7 +99,7 @@ class Heatmap:
             sheet.paste(
                 255, (left - 4 - mask.width, top + i * cell + (cell - mask.height) // 2), mask
             )
-        upright = max(mask.width for mask in ticks(columns)) <= cell + 2
+        upright = max(mask.width for mask in ticks(columns)) <= max(cell - 2, 13)
         for i, mask in enumerate(ticks(columns)):
             mask = mask if upright else mask.rotate(90, expand=True)
             sheet.paste(255, (left + i * cell + (cell - mask.width) // 2, top + height + 4), mask)

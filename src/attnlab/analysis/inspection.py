@@ -38,7 +38,7 @@ ILLS = (
     (
         "evenness",
         0.97,
-        "still uniform, so no key is preferred. The task may not need this head; "
+        "still uniform, so no key is preferred. The task may not need attention here; "
         "if the score is poor, train longer or raise optimizer.lr.",
     ),
 )
@@ -126,7 +126,7 @@ def _health(anywhere: Stats, labelled: Stats) -> list[str]:
             "evenness": min(s["entropy"] / max(s["uniform_entropy"], 1e-9) for s in (stats, asked)),
         }
     return [
-        f"{', '.join(names)}: {finding}"
+        f"{'Every head' if 1 < len(names) == len(signs) else ', '.join(names)}: {finding}"
         for sign, threshold, finding in ILLS
         if (names := [name for name in signs if signs[name][sign] > threshold])
     ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
@@ -81,14 +82,11 @@ def _draw(axes: Any, panel: Panel) -> None:
         handles.append(axes.axhline(value, color="grey", linestyle=":"))
     if "y" in panel.log:
         axes.set_ylim(axes.get_ylim())  # a band that reaches below 0 must not stretch the axis
+    is_share = panel.y_label.endswith(("accuracy", "on_target"))
     for i, line in enumerate(panel.lines):
         if line.band:
-            pairs = [
-                (y - (half or 0), y + (half or 0))
-                for y, half in zip(line.y, line.band, strict=True)
-            ]
-            axes.fill_between(
-                line.x, *zip(*pairs, strict=True), color=COLOURS[i % 10], alpha=0.15, lw=0
-            )
+            half = np.array([half or 0 for half in line.band])
+            edges = np.clip([line.y - half, line.y + half], 0, 1 if is_share else None)
+            axes.fill_between(line.x, *edges, color=COLOURS[i % 10], alpha=0.15, lw=0)
     labels = [printable(line.label) for line in panel.lines] + list(panel.levels)
     axes.legend(handles, labels, frameon=False, fontsize="small")

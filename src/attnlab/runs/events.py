@@ -23,6 +23,8 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from attnlab.runs.files import write_whole
 
 METRICS = ("val/loss", "val/accuracy", "val/on_target", "train/loss")
+# The HParams tab opens with five columns, and prefers those that are marked as differing.
+SHOWN = ("model", "data", "attention", "seed", "overrides")
 FLUSH_SECONDS = 1.0
 
 
@@ -68,11 +70,11 @@ class EventLog(Logger):
         session, experiment = plugin_data_pb2.SessionStartInfo(), api_pb2.Experiment()
         for name, value in params.items():
             if type(value) in (int, float):
-                session.hparams[name].number_value = value
-                experiment.hparam_infos.add(name=name, type=api_pb2.DATA_TYPE_FLOAT64)
+                session.hparams[name].number_value, kind = value, api_pb2.DATA_TYPE_FLOAT64
             else:
-                session.hparams[name].string_value = str(value).encode(errors="replace").decode()
-                experiment.hparam_infos.add(name=name, type=api_pb2.DATA_TYPE_STRING)
+                text = str(value).encode(errors="replace").decode()
+                session.hparams[name].string_value, kind = text, api_pb2.DATA_TYPE_STRING
+            experiment.hparam_infos.add(name=name, type=kind, differs=name in SHOWN)
         for tag in METRICS:
             experiment.metric_infos.add(name=api_pb2.MetricName(tag=tag))
         for tag, content in {

@@ -149,14 +149,12 @@ def _opening(
 
 
 def _hparams(settings: Settings) -> dict[str, Any]:
-    """The tab takes its columns from one run and shows five at first, so `overrides` is one."""
     record = settings["record"]
-    first = {"model": None, "data": None, "attention": None, "seed": None, "overrides": None}
     rest = flatten(
         {key: node for key, node in settings.items() if key not in ("record", "callbacks")}
     )
     rest = {key: value for key, value in rest.items() if not key.endswith("_target_")}
-    return first | record["choices"] | rest | {"overrides": " ".join(record["overrides"])}
+    return record["choices"] | rest | {"overrides": " ".join(record["overrides"])}
 
 
 def _cause(error: Exception, folder: RunFolder) -> str:
