@@ -6,7 +6,7 @@ model:
   positions: rope
   qk_norm: true
   activation: relu2
-  bias: false
+  bias: true # gives RoPE a constant query and key to turn, so a previous-token head always forms
   zero_init: true
 
 schedule: { shape: linear, warmup: 10, decay: 0.4 }

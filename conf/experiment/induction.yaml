@@ -7,8 +7,7 @@ defaults:
   - override /attention: sdpa
   - override /optimizer: muon
 
-# Biases give RoPE a constant query and key to turn, so every token finds its predecessor.
-model: { dim: 48, heads: 1, mlp_ratio: 0, rope_fraction: 0.5, bias: true }
+model: { dim: 48, heads: 1, mlp_ratio: 0, rope_fraction: 0.5 }
 data: { batch_size: 24 }
 tuned:
   muon: { momentum: 0.8 }

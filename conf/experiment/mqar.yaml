@@ -7,8 +7,7 @@ defaults:
   - override /attention: sdpa
   - override /optimizer: muon
 
-# Biases give RoPE a constant query and key to turn, so every token finds its predecessor.
-model: { dim: 48, heads: 1, mlp_ratio: 0, rope_fraction: 0.5, bias: true }
+model: { dim: 48, heads: 1, mlp_ratio: 0, rope_fraction: 0.5 }
 tuned:
   muon: { momentum: 0.8, embed_scale: 6.0, head_scale: 0.2 }
 target: { value: 0.995, stop: true }

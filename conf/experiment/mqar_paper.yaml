@@ -4,7 +4,7 @@ defaults:
   - /base/small
   - override /model: backbone
   - override /data: mqar
-  - override /attention: sdpa
+  - override /attention: hand
   - override /optimizer: muon
 
 model: { heads: 2, mlp_ratio: 0, rope_fraction: 0.5, tie_embeddings: true }

@@ -7,7 +7,7 @@ defaults:
   - override /attention: hand
   - override /optimizer: muon
 
-model: { dim: 96, heads: 3, depth: 4, mlp_ratio: 3, token_shift: 2 }
+model: { dim: 96, heads: 3, depth: 4, mlp_ratio: 3, token_shift: 2, bias: false }
 data: { seq_len: 128 }
 schedule: { decay: 0.7 }
 tuned:

@@ -7,7 +7,7 @@ defaults:
   - override /attention: hand
   - override /optimizer: muon
 
-model: { heads: 1, mlp_ratio: 3, token_shift: 2, zero_init: false }
+model: { heads: 1, mlp_ratio: 3, token_shift: 2, bias: false, zero_init: false }
 data: { batch_size: 12 }
 schedule: { warmup: 5, decay: 0.5 }
 tuned:

@@ -7,7 +7,7 @@ defaults:
   - override /attention: compile
   - override /optimizer: muon
 
-model: { dim: 256, heads: 8, depth: 6, token_shift: 2, dropout: 0.15, residual_dropout: 0.15 }
+model: { dim: 256, heads: 8, depth: 6, token_shift: 2, bias: false, dropout: 0.15, residual_dropout: 0.15 }
 data: { seq_len: 256, batch_size: 32 }
 schedule: { warmup: 20, decay: 0.7 }
 tuned:
