@@ -27,8 +27,11 @@ def start(*arguments: str) -> "subprocess.Popen[str]":
     )
 
 
-def wait_until_begun(process: "subprocess.Popen[str]", folder: Path) -> None:
-    while not (folder / "config.yaml").exists() and process.poll() is None:
+def wait_for_step(process: "subprocess.Popen[str]", folder: Path, step: int) -> None:
+    file = folder / "summary.json"
+    while process.poll() is None:
+        if file.exists() and json.loads(file.read_text())["step"] >= step:
+            return
         time.sleep(0.002)
 
 
@@ -51,20 +54,20 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         folder, began = Path(scratch, "unbroken"), time.monotonic()
-        wait_until_begun(process := start("train", *RECIPE, f"hydra.run.dir={folder}"), folder)
+        wait_for_step(process := start("train", *RECIPE, f"hydra.run.dir={folder}"), folder, 0)
         starting = time.monotonic() - began
         assert process.wait() == 0, process.communicate()[1]
-        training, wanted = time.monotonic() - began - starting, stored(folder)
+        wanted = stored(folder)
 
         for number in range(args.kills):
             folder = Path(scratch, str(number))
             stop = (signal.SIGKILL, signal.SIGINT, signal.SIGTERM)[number % 3]
             process = start("train", *RECIPE, f"hydra.run.dir={folder}")
             if number % 5 == 4:
-                time.sleep(rng.uniform(0.5, 1.05) * starting)
+                time.sleep(rng.uniform(0.7, 1.1) * starting)
             else:
-                wait_until_begun(process, folder)
-                time.sleep(rng.uniform(0, 0.8) * training)
+                wait_for_step(process, folder, max(0, rng.randrange(-10, 110)))
+                time.sleep(rng.uniform(0, 0.02))  # to anywhere within a step or a save
             process.send_signal(stop)
             errors = process.communicate()[1]
             assert "Traceback" not in errors, errors

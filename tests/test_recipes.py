@@ -36,6 +36,7 @@ def test_the_heads_that_solve_a_task_are_named_and_needed(task):
     assert scores(f"experiment={task}")["val/accuracy"] >= 0.99
     found = call("inspect", "run", "--json").json()
     assert found["working_heads"] == ["layer1_head0"]
+    assert found["findings"][1].startswith("layer0_head0: ")
     assert found["score_without_working_heads"] < 0.3
 
 

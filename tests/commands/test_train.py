@@ -207,3 +207,10 @@ def test_help_errors_and_reports_do_not_import_torch(arguments):
 def test_help_lists_every_choice():
     text = call("train", "--help").out
     assert all(choice in text for group in GROUPS for choice in choices(group))
+
+
+def test_either_folder_setting_is_honoured():
+    call("train", "trainer.max_steps=1", "hydra.sweep.dir=one")
+    call("train", "-m", "trainer.max_steps=1", "hydra/launcher=basic", "hydra.run.dir=many")
+    assert summary("one")["step"] == 1
+    assert Path("many/sweep.json").exists()

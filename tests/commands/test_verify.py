@@ -38,3 +38,11 @@ def test_train_stops_a_kernel_that_sees_the_future(tmp_path, options, causal):
     kernel = own_kernel(tmp_path / "mine", f"return attention(q, k, v, mask, {causal}, dropout)[0]")
     assert "sees the future" in refused("train", *SMALL, *options, *kernel)
     assert not Path("outputs").exists()
+
+
+def test_bias_and_dropout_are_checked_where_the_model_uses_them(tmp_path):
+    options = (*SMALL, "model.positions=alibi", "model.dropout=0.1")
+    kernel = own_kernel(tmp_path / "mine", "return attention(q, k, v, mask, causal)[0]")
+    call("verify", *kernel, *SMALL)
+    call("verify", *options)
+    assert "Failed: applies bias, applies dropout." in call("verify", *kernel, *options, code=1).err

@@ -1,3 +1,4 @@
+import shutil
 import sys
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import torch
 from harness import (
     EXAMPLES,
     NOISY,
+    SMALL,
     call,
     config,
     events,
@@ -99,3 +101,39 @@ def test_weights_that_cannot_be_read_are_not_drawn(tmp_path):
     )
     assert not events("run").Tags()["images"]
     assert "val/on_target" not in summary("run")["metrics"]
+
+
+@pytest.mark.parametrize(
+    ("body", "overrides", "words"),
+    [
+        ("return attention(q, k, v, mask, causal)", [], "must return one tensor"),
+        ("return attention(q, k, v, mask, causal)[0]", ["model.positions=alibi"], "`bias`"),
+    ],
+)
+def test_a_kernel_that_breaks_its_contract_is_refused(tmp_path, body, overrides, words):
+    assert words in refused("train", *own_kernel(tmp_path / "mine", body), *SMALL, *overrides)
+    assert not Path("outputs").exists()
+
+
+def test_a_kernel_in_the_wrong_place_is_not_ignored(tmp_path):
+    chosen = own_kernel(tmp_path / "mine", "return v")
+    Path("mine/attention/mine.yaml").write_text("_target_: mine.Kernel\n")
+    for command in ("train", "verify"):
+        assert "under `kernel:` or `layer:`" in refused(command, *chosen)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "words"),
+    [
+        ("reverse_task.py", "Batch(x, x.flip(1))", "x, x", "must return an attnlab.data.Batch"),
+        ("reverse_task.py", "x.flip(1)", "x + 9", "labels of Reverse must be whole numbers"),
+        ("reverse_task.py", "arange(length, device=inputs.device) == ", "", "must return booleans"),
+        ("data/reverse.yaml", "seq_len: 16", "", "Add `seq_len:`"),
+        ("data/reverse.yaml", "reverse_task", "copy", "Rename your copy.py"),
+    ],
+)
+def test_a_task_that_breaks_its_contract_is_refused(file, old, new, words):
+    file = Path(shutil.copytree(EXAMPLES[1], "mine"), file)
+    file.write_text(file.read_text().replace(old, new))
+    assert words in refused("train", "--config-dir", "mine", *SMALL, "data=reverse")
+    assert not Path("outputs").exists()

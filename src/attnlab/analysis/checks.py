@@ -1,6 +1,7 @@
 """The checks of `attnlab verify`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from attnlab import reference
 from attnlab.nn import allowed_keys, attention
+from attnlab.nn.positions import alibi
 
 WORDS = [[1, 1, 0, 0.2], [1, 0.9, 0, 0], [0, 0, 1, 0.3], [0, 0, 1, 1]]  # cat, kitten, car, truck
 WEIGHTS = [
@@ -35,8 +37,8 @@ class Check(NamedTuple):
 def maths_checks() -> Iterator[Check]:
     words = torch.tensor(WORDS)
     error = (attention(words, words, words)[1] - torch.tensor(WEIGHTS)).abs().max().item()
-    yield Check("worked example", error, 0.005)  # the expected weights have two decimals
-    yield Check("NumPy gradients", numpy_gradient_error(), 1e-5)
+    yield Check("worked example", error, 0.005, "the formula, to two decimals")
+    yield Check("NumPy gradients", numpy_gradient_error(), 1e-5, "the reference, not the kernel")
 
 
 def numpy_gradient_error(seed: int = 0) -> float:
@@ -75,12 +77,11 @@ class KernelChecks:
         )
         self.qkv = self.q, self.k, self.v
         self.mask = (torch.rand(BATCH, 1, LENGTH, LENGTH, generator=generator) < 0.6).to(device)
-        self.mask[..., 0], self.mask[..., -3:] = (
-            True,
-            False,
-        )  # every row has a key; 3 keys are hidden
+        self.mask[..., 0] = True  # every row has a key
+        self.mask[..., -3:] = False
 
-    def run(self, builtin: bool) -> Iterator[Check]:
+    def run(self, builtin: bool, options: Collection[str] = ()) -> Iterator[Check]:
+        """`options` are those of `bias` and `dropout` that the model needs the kernel to apply."""
         limit = TOLERANCE[self.dtype]
         checks: dict[str, tuple[Callable[[], float], float]] = {
             "mask": (self.masked, limit),
@@ -90,6 +91,7 @@ class KernelChecks:
             "large scores stay finite": (self.large_scores, 0),
             "gradients": (self.gradients, max(limit, 1e-2)),
         }
+        checks |= {f"applies {name}": (partial(self.ignores, name), 0) for name in options}
         if builtin:
             checks["agrees with NumPy"] = self.agreement, limit
         for name, (measure, allowed) in checks.items():
@@ -106,11 +108,13 @@ class KernelChecks:
         mask: Tensor | None = None,
         causal: bool = False,
         exact: bool = False,
+        **extras: Any,
     ) -> Tensor:
         dtype = torch.float32 if exact else self.dtype
         with torch.autocast(self.device.type, self.dtype, enabled=dtype != torch.float32):
             parts = (x.to(dtype) for x in qkv)
-            return self.kernel(*parts, mask=mask, causal=causal, dropout=0.0, bias=None).float()
+            extras = {"dropout": 0.0, "bias": None} | extras
+            return self.kernel(*parts, mask=mask, causal=causal, **extras).float()
 
     def with_grads(self, qkv: Sequence[Tensor], **options: Any) -> list[Tensor]:
         leaves = [x.clone().requires_grad_() for x in qkv]
@@ -149,6 +153,15 @@ class KernelChecks:
     def fewer_queries(self) -> float:
         whole = self.call(self.qkv, causal=True).clone()
         return _error(self.call([self.q[:, :, -4:], self.k, self.v], causal=True), whole[:, :, -4:])
+
+    @torch.no_grad()
+    def ignores(self, name: str) -> float:
+        bias = alibi(self.q.shape[1], *[torch.arange(LENGTH, device=self.device)] * 2)
+        option: dict[str, Any] = {name: bias.to(self.dtype) if name == "bias" else 0.5}
+        self.kernel.train(name == "dropout")
+        same = torch.equal(self.call(self.qkv).clone(), self.call(self.qkv, **option))
+        self.kernel.eval()
+        return float(same)
 
     def dead_row(self) -> float:
         mask = self.mask.clone()

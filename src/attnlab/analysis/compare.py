@@ -146,6 +146,8 @@ def _judge(rivals: list[Group]) -> None:
     racing = sum(bool(group.stopped_at) for group in rivals) > 1
     best = max(rivals, key=lambda group: _merit(group)[1 if racing else 2])
     best.verdict = "fewest steps" if racing else "best mean"
+    if best.seeds < 2:
+        best.verdict = "too few seeds"
     tested = []
     for group in rivals:
         if group is not best:

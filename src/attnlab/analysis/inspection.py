@@ -1,5 +1,6 @@
 """What each head of a trained model does, and what looks wrong with it."""
 
+import math
 from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
@@ -69,25 +70,31 @@ def examine(model: nn.Module, task: Task, example: Tensor, batch: Batch | None) 
         for name, s in labelled.items()
         if s.get("on_target", 0) > max(0.3, 2 * s.get("uniform", 1))
     ]
-    without = score(working) if working else None
-    findings = _health(anywhere, labelled)
-    if looking_back := [name for name, s in anywhere.items() if s.get("previous", 0) > 0.5]:
-        findings.insert(0, f"{', '.join(looking_back)}: mostly on the previous token.")
-    if working and whole is not None:
-        findings.insert(
-            0,
-            f"{', '.join(working)}: doing the job, by attending to the right keys. "
-            f"Removing that takes {metric} from {whole:.3g} to {without:.3g}.",
-        )
-    elif any("on_target" in stats for stats in labelled.values()):
-        findings.insert(0, "No head attends mainly to the right keys.")
+    looking_back = [
+        name
+        for name, s in anywhere.items()
+        if s.get("previous", 0) > max(0.3, 2 * math.exp(-s["uniform_entropy"]))
+    ]
+    needed = [head["name"] for head in heads if (head["score_lost"] or 0) > 0.2]
+    findings = []
+    if not working and any("on_target" in stats for stats in labelled.values()):
+        findings.append("No head attends mainly to the right keys.")
+    for names, role in (
+        (working, "doing the job, by attending to the right keys"),
+        (looking_back, "looking at the previous token"),
+        ([name for name in needed if name not in working + looking_back], "needed in other ways"),
+    ):
+        if names:
+            findings.append(f"{', '.join(names)}: {role}.")
+        if names and whole is not None:
+            findings[-1] += f" Removing that takes {metric} from {whole:.3g} to {score(names):.3g}."
     return {
         "metric": metric,
         "score": whole,
         "heads": heads,
         "working_heads": working,
-        "score_without_working_heads": without,
-        "findings": findings,
+        "score_without_working_heads": score(working) if working else None,
+        "findings": findings + _health(anywhere, labelled),
     }
 
 

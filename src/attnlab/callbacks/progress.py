@@ -21,7 +21,7 @@ class ProgressBar(Callback):
         step, total, scores = trainer.global_step, trainer.max_steps, trainer.callback_metrics
         text = f"step {step:,}/{total:,}  loss {number(module.latest_loss)}"
         for name in ("val/loss", "val/accuracy"):
-            text += f"  {name} {number(scores[name].item())}" if name in scores else ""
+            text += f"  last {name} {number(scores[name].item())}" if name in scores else ""
         self.bar.update(step / total, text)
 
     def on_train_end(self, trainer: Trainer, module: Any) -> None:

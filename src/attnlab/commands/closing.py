@@ -12,6 +12,8 @@ from attnlab.runs.results import read_result
 from attnlab.runs.user_code import trust_flag
 from attnlab.terminal import command, say, table
 
+OWN_COPY = "\nThat uses the run's copy of your code. After a fix to the code, train a new run."
+
 
 def score_table(metrics: dict[str, float], baselines: dict[str, dict[str, float]]) -> str:
     baselines = dict(baselines)
@@ -26,16 +28,19 @@ def score_table(metrics: dict[str, float], baselines: dict[str, dict[str, float]
 
 
 def close_run(folder: RunFolder, summary: dict[str, Any]) -> int:
-    status, step, trust = summary["status"], summary.get("step", 0), trust_flag(folder.settings())
+    status, step, settings = summary["status"], summary.get("step", 0), folder.settings()
+    trust = trust_flag(settings)
     resume = command("attnlab", "resume", folder, *trust)
     if status == "failed":
         say(
             f"error: {summary['error']}\nThe run failed, and is saved at step {step:,}. "
-            f"To go on: {resume}",
+            f"To go on: {resume}" + OWN_COPY * bool(settings["record"]["sources"]),
             sys.stderr,
         )
         return 1
-    say(f"{status.capitalize()} at step {step:,}, after {summary.get('seconds', 0):.1f} s.")
+    early = status == "finished" and step < settings["trainer"]["max_steps"]
+    why = ", on reaching the target" * early
+    say(f"{status.capitalize()} at step {step:,}{why}, after {summary.get('seconds', 0):.1f} s.")
     if summary["metrics"]:
         say(score_table(summary["metrics"], summary["baselines"]))
     say(f"Run folder: {folder}")

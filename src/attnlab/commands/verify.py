@@ -28,6 +28,7 @@ def main(args: Namespace) -> int:
     with set_up(settings, args.config_dir, as_trained=True) as setup:
         checks, layer = list(maths_checks()), setup.layer
         check_length(setup.model, setup.task.seq_len)
+        setup.model(setup.task.probe()[None])  # a kernel of the wrong form is refused in words
         leak = [measure_leak(setup.model, setup.task, setup.device)[0]] if setup.task.causal else []
         if settings["compile"]:
             hardware.check_compiler(setup.device)
@@ -35,12 +36,13 @@ def main(args: Namespace) -> int:
         kernel = KernelChecks(
             layer.heads.kernel, layer.num_heads, layer.head_dim, setup.device, setup.dtype
         )
-        checks += kernel.run(setup.builtin)
+        needed = {"bias": layer.heads.position_bias, "dropout": layer.heads.dropout}
+        checks += kernel.run(setup.builtin, [name for name in needed if needed[name]])
         checks += [Check("the whole model is causal", error, LIMIT) for error in leak]
 
     say(f"attention={settings['record']['choices']['attention']} on {setup}")
     body = [
-        [c.name, "pass" if c.passed else "FAIL", f"{c.error:.1e}", f"{c.limit:g}", c.note]
+        [c.name, "pass" if c.passed else "FAIL", f"{c.error:.1e}", f"{c.limit:.1e}", c.note]
         for c in checks
     ]
     say(table([["check", "result", "error", "limit", ""], *body]))

@@ -66,7 +66,13 @@ class Heads(nn.Module):
             keys = torch.arange(k.shape[-2], device=q.device)
             bias = self.position_bias(q.shape[1], queries, keys).to(q.dtype)
         dropout = self.dropout if self.training else 0.0
-        return self.kernel(q, k, v, mask=mask, causal=self.causal, dropout=dropout, bias=bias)
+        out = self.kernel(q, k, v, mask=mask, causal=self.causal, dropout=dropout, bias=bias)
+        if not isinstance(out, Tensor) or out.shape[:-1] != q.shape[:-1]:
+            raise UsageError(
+                f"The kernel {type(self.kernel).__name__} must return one tensor (B, H, Lq, d): "
+                "the output, without the weights."
+            )
+        return out
 
 
 class MultiHeadAttention(nn.Module):

@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+import sys
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
@@ -42,6 +43,10 @@ def _locate(name: Any, where: str) -> Callable[..., Any]:
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, SyntaxError, ValueError) as error:
+        if (module := name.partition(".")[0]) in sys.stdlib_module_names:
+            raise UsageError(
+                f"{where}._target_: {module} is a module of Python's own. Rename your {module}.py."
+            ) from None
         raise UsageError(
             f"{where}._target_: cannot load {name}: {error}. It should read FILE.CLASS, with "
             "FILE.py in the --config-dir folder or the current one."
@@ -73,9 +78,16 @@ def build_kernel(settings: Settings) -> Callable[..., nn.Module]:
 
 def build_model(settings: Settings, task: Task) -> nn.Module:
     """The model with its first weights, which depend on the seed alone."""
-    model = component(settings["model"], "model", FROM_TASK)
+    chosen = settings["record"]["choices"]
+    try:
+        model = component(settings["model"], "model", FROM_TASK)
+    except UsageError as error:
+        swapped = any(line.startswith("model=") for line in settings["record"]["overrides"])
+        if not (swapped and chosen["experiment"]):
+            raise
+        hint = f"experiment={chosen['experiment']} sets options of its own model, so drop model=."
+        raise UsageError(f"{error}\n{hint}") from None
     if task.inputs not in getattr(model.func, "accepts", [task.inputs]):
-        chosen = settings["record"]["choices"]
         raise UsageError(
             f"model={chosen['model']} cannot train on data={chosen['data']}, whose inputs are "
             f"{task.inputs}. These pairs work:\n{_pairs()}"

@@ -26,7 +26,8 @@ from attnlab.errors import UsageError, suggest
 from attnlab.runs.choices import CONF, GROUPS, choices
 from attnlab.runs.schema import Settings, check_schema, flatten
 
-PATHS = ("data.path", "hydra.run.dir", "hydra.sweep.dir")
+FOLDERS = ("hydra.run.dir", "hydra.sweep.dir")
+PATHS = ("data.path", *FOLDERS)
 
 
 def typed(config: DictConfig, kind: str) -> list[str]:
@@ -78,6 +79,8 @@ class Composer:
     def settings(self, config: DictConfig) -> Settings:
         """The config resolved into plain values, and checked as far as can be without torch."""
         with self._plain_errors():
+            if "seq_len" not in (config.get("data") or {}):
+                raise UsageError("data.seq_len is not set. Add `seq_len:` to the task's YAML.")
             ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
             settings: Any = OmegaConf.to_container(ours, resolve=True, throw_on_missing=True)
         chosen = config.hydra.runtime.choices
@@ -112,9 +115,11 @@ class Composer:
 
     def folder(self, config: DictConfig, key: str) -> tuple[Path, bool]:
         """The folder at `hydra.run.dir` or `hydra.sweep.dir`, and whether the user named it."""
+        named = [line.lstrip("+").partition("=")[0] for line in typed(config, "hydra")]
+        if key in FOLDERS and key not in named:  # Hydra would ignore the other one in silence
+            key = next((other for other in FOLDERS if other in named), key)
         with self._plain_errors():
-            path = Path(str(OmegaConf.select(config, key))).expanduser()
-        return path, any(line.lstrip("+").startswith(f"{key}=") for line in typed(config, "hydra"))
+            return Path(str(OmegaConf.select(config, key))).expanduser(), key in named
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
@@ -123,7 +128,8 @@ class Composer:
         except errors.MissingConfigException as error:
             group, _, name = (error.missing_cfg_file or "").rpartition("/")
             hint = suggest(name, error.options or choices(group, self.config_dir))
-            raise UsageError(f"There is no {group}={name}. {hint}") from None
+            own = f"For your own, give the --config-dir that holds {group}/{name}.yaml."
+            raise UsageError(f"There is no {group}={name}. {hint}\n{own}") from None
         except MissingMandatoryValue as error:
             key = error.full_key
             raise UsageError(f"{key} is not set. Give it as {key}=VALUE.") from None

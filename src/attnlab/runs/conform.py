@@ -49,6 +49,10 @@ def conform_arguments(
 
 def conform(value: Any, kind: Any, where: str) -> Any:
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        if isinstance(value, dict) and "_target_" in value:  # nothing would build it
+            parts = [f"`{f.name}:`" for f in dataclasses.fields(kind) if f.type is dict]
+            cure = f"Indent the YAML under {' or '.join(parts)}" if parts else "Remove it"
+            raise UsageError(f"{where}._target_ would be ignored. {cure}.")
         conform_arguments(kind, value, f"{where}.")
         return value
     try:

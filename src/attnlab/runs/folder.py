@@ -33,11 +33,11 @@ class RunFolder:
         file = self.path / "config.yaml"
         if not file.is_file():
             sweep = (self.path / "sweep.json").exists()
+            cause = "it has no config.yaml" if self.path.exists() else "it does not exist"
             raise UsageError(
                 f"{self} is a sweep. Give one of the run folders in it."
                 if sweep
-                else f"{self} is not a run folder: it has no config.yaml. Give the local folder "
-                "that training printed."
+                else f"{self} is not a run folder: {cause}. Give the folder that training printed."
             )
         try:
             settings = yaml.load(file.read_bytes(), LOADER)

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from attnlab.analysis.leaks import check_causal
+from attnlab.analysis.contracts import check_position_bias, check_task
+from attnlab.analysis.leaks import MAX_LEN, check_causal
 from attnlab.analysis.memory import Footprint, free_bytes, gib
 from attnlab.data import Task
 from attnlab.data.measures import MEASURES
@@ -75,6 +76,7 @@ def preflight(settings: Settings, task: Task, here: bool = True) -> float:
     build.build_optimizer(settings)
     build.build_schedule(settings)
     build.build_callbacks(settings)
+    check_task(task)
     _complete_target(settings, task)
 
     fixed = check_parameters(settings, task, free)
@@ -94,6 +96,7 @@ def preflight(settings: Settings, task: Task, here: bool = True) -> float:
             f"{gib(needed)} of memory, and {gib(free)} is free. "
             f"What would fit: {' or '.join(fits)}."
         )
+    check_position_bias(model, example.inputs[:, :MAX_LEN])
     if task.causal:
         check_causal(model.cpu(), task, device)
     return needed
@@ -158,5 +161,7 @@ def _complete_target(settings: Settings, task: Task) -> None:
     }.items():
         if name not in known:
             raise UsageError(f"{key}={name} is not measured in this run. {suggest(name, known)}")
+    if target["metric"] != "val/loss" and (target["value"] or 0) > 1:
+        raise UsageError(f"target.value={target['value']:g} is a share. Give one from 0 to 1.")
     if target["stop"] and target["value"] is None:
         raise UsageError(f"target.stop needs a {target['metric']} to stop at. Set target.value.")
