@@ -18,20 +18,8 @@ def rows(groups: Groups) -> list[list[Any]]:
     """With a header. A column that has nothing to say is left out."""
     metrics = {group.metric for group, runs in groups if runs[0].settings}
     score = f"{next(iter(metrics))} ± 95%" if len(metrics) == 1 else "mean ± 95%"
-    table: list[list[Any]] = [
-        [
-            "variant",
-            "seeds",
-            "metric",
-            score,
-            "chance",
-            "solved",
-            "steps to solve",
-            "seconds",
-            "verdict",
-            "not counted",
-        ]
-    ]
+    header = ["variant", "seeds", "metric", score, "chance", "solved", "steps to solve", "seconds"]
+    table: list[list[Any]] = [[*header, "verdict", "not counted"]]
     for group, _ in groups:
         left = {status: n for status, n in group.statuses.items() if status != "finished"}
         left["repeated or unscored"] = group.statuses.get("finished", 0) - group.seeds

@@ -1,3 +1,4 @@
+import math
 import time
 from typing import Any
 
@@ -19,7 +20,9 @@ class ProgressBar(Callback):
             return
         self.shown = time.monotonic()
         step, total, scores = trainer.global_step, trainer.max_steps, trainer.callback_metrics
-        text = f"step {step:,}/{total:,}  loss {number(module.latest_loss)}"
+        text = f"step {step:,}/{total:,}"
+        if not math.isnan(module.latest_loss):  # none has been fetched since a resume
+            text += f"  loss {number(module.latest_loss)}"
         for name in ("val/loss", "val/accuracy"):
             text += f"  last {name} {number(scores[name].item())}" if name in scores else ""
         self.bar.update(step / total, text)

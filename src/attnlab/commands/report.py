@@ -35,15 +35,8 @@ def main(args: Namespace) -> None:
     listed = [{"path": r.path, "status": r.status, "error": r.error} for r in unfinished]
     csv = report.to_csv(groups)
     if args.json:
-        say(
-            to_json(
-                {
-                    "runs": len(results),
-                    "groups": [asdict(g) for g, _ in groups],
-                    "unfinished": listed,
-                }
-            )
-        )
+        plain = [asdict(group) for group, _ in groups]
+        say(to_json({"runs": len(results), "groups": plain, "unfinished": listed}))
     elif args.csv:
         say(csv.removeprefix("\ufeff").replace("\r\n", "\n").rstrip())
     else:

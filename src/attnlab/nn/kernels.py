@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from attnlab.nn.attention import attention
 from attnlab.nn.masks import allowed_keys, open_dead_rows
 
-BF16_PAYS_FROM = 512  # keys; with fewer, the CPU's fused kernel is 2 to 4 times faster in float32
+FEW_KEYS = 512  # with fewer, the CPU's fused kernel is 2 to 4 times faster in float32
 
 
 class Hand(nn.Module):
@@ -43,7 +43,7 @@ class Sdpa(nn.Module):
         dropout: float = 0.0,
         bias: Tensor | None = None,
     ) -> Tensor:
-        if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[-2] < BF16_PAYS_FROM:
+        if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[-2] < FEW_KEYS:
             with torch.autocast("cpu", enabled=False):
                 bias = None if bias is None else bias.float()
                 wide = self.forward(q.float(), k.float(), v.float(), mask, causal, dropout, bias)

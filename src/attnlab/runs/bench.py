@@ -15,6 +15,7 @@ from attnlab.runs import build, hardware
 from attnlab.runs.kernel_setup import Setup
 from attnlab.runs.schema import Settings
 
+INPUTS_HELD = 12  # tensors the size of q: inputs, outputs, gradients and temporaries
 TABLES_HELD = 5  # at the peak of a backward pass that builds the table
 MAX_CPU_PRODUCTS = 5e11  # in one forward pass: minutes of repeats
 
@@ -28,11 +29,8 @@ class Bench:
             self.makers[settings["record"]["choices"]["attention"]] = build.build_kernel(settings)
 
     def kernels(self, length: int, batch: int) -> Iterator[dict[str, Any]]:
-        heads, head_dim, causal = (
-            self.setup.layer.num_heads,
-            self.setup.layer.head_dim,
-            self.setup.task.causal,
-        )
+        heads, head_dim = self.setup.layer.num_heads, self.setup.layer.head_dim
+        causal = self.setup.task.causal
 
         def case(name: str) -> timing.Case:
             qkv = list(self._random(3, batch, heads, length, head_dim))
@@ -61,15 +59,12 @@ class Bench:
         for name in self.makers:
             row = {"length": length, "backend": name, "table_bytes": table}
             device = torch.device("cpu") if name == "numpy" else self.setup.device
-            needed = (
-                12 * table * head_dim / length
-                + (self.makers[name] is not Sdpa) * TABLES_HELD * table
-            )
+            needed = INPUTS_HELD * table * head_dim / length
+            needed += 0 if self.makers[name] is Sdpa else TABLES_HELD * table
+            products = 2 * batch * heads * length**2 * head_dim
             if needed > free_bytes(device):
                 yield row | {"skipped": f"skipped: needs about {gib(needed)}"}
-            elif (
-                device.type == "cpu" and 2 * batch * heads * length**2 * head_dim > MAX_CPU_PRODUCTS
-            ):
+            elif device.type == "cpu" and products > MAX_CPU_PRODUCTS:
                 yield row | {"skipped": "skipped: would take minutes on a CPU"}
             elif name == "numpy" and self.setup.dtype == torch.bfloat16:
                 yield row | {"skipped": "skipped: NumPy has no bfloat16"}

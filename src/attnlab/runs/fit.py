@@ -75,7 +75,7 @@ def _fit_here(
     task = build.build_task(settings, folder.task_state())
     model = build.build_model(settings, task)
     parameters = build.count_parameters(model)
-    precision = hardware.choose_precision(settings, device, hardware.bf16_pays(model, task))
+    precision = hardware.choose_precision(settings, device, hardware.bf16_pays(model, task, device))
     if settings["compile"]:
         hardware.compile_in_place(model, device)
     optimizer, schedule = build.build_optimizer(settings), build.build_schedule(settings)

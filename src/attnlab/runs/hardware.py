@@ -1,5 +1,6 @@
 """Which devices and which precision a run really gets."""
 
+import math
 import os
 import platform
 import subprocess
@@ -18,7 +19,8 @@ from attnlab.runs.build import count_parameters
 from attnlab.runs.choices import CONF
 from attnlab.runs.schema import Settings
 
-BF16_PAYS_FROM = 64_000  # parameters; below this, the casts cost what the products save
+# Parameters. Below this, the casts cost what the products save; on a GPU, each is one more launch.
+BF16_PAYS_FROM = {"cpu": 64_000, "cuda": 1_000_000}
 PRECISIONS = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}
 DTYPES = {"32-true": torch.float32, "16-mixed": torch.float16, "bf16-mixed": torch.bfloat16}
 
@@ -61,9 +63,10 @@ def choose_devices(settings: Settings) -> list[torch.device]:
     return [torch.device(kinds[0], index) for index in devices]
 
 
-def bf16_pays(model: nn.Module, task: Task) -> bool:
+def bf16_pays(model: nn.Module, task: Task, device: torch.device) -> bool:
     """Regression needs more digits than bf16 has."""
-    return count_parameters(model) >= BF16_PAYS_FROM and task.objective == "classification"
+    large = count_parameters(model) >= BF16_PAYS_FROM.get(device.type, math.inf)
+    return large and task.objective == "classification"
 
 
 def choose_precision(settings: Settings, device: torch.device, pays: bool = False) -> str:

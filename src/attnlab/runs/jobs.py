@@ -23,10 +23,9 @@ def run_job(sweep: Path, names: list[str], gpus: int, config: Any) -> None:
             from attnlab.runs.fit import train
         if signals.received:
             return
+        gpu = _seat(sweep, stack) % gpus if gpus else None
         try:
-            status = train(folder, quiet=True, gpu=_seat(sweep, stack) % gpus if gpus else None)[
-                "status"
-            ]
+            status = train(folder, quiet=True, gpu=gpu)["status"]
         except UsageError:  # another process has this job, and the sweep's table will say so
             return
     if status == "interrupted" and (number := getattr(signal, "SIGUSR2", None)) in signals.received:

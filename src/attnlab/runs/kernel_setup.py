@@ -44,7 +44,7 @@ def set_up(settings: Settings, config_dir: Path | None, as_trained: bool) -> Ite
         layers = [part for part in model.modules() if isinstance(part, MultiHeadAttention)]
         if not layers:
             raise UsageError("The model has no MultiHeadAttention layer. Choose another model=.")
-        pays = as_trained and hardware.bf16_pays(model, task)
+        pays = as_trained and hardware.bf16_pays(model, task, device)
         dtype = hardware.DTYPES[hardware.choose_precision(settings, device, pays)]
         builtin = settings["attention"]["kernel"]["_target_"] in BACKENDS
         yield Setup(task, model, layers[0], device, dtype, builtin)

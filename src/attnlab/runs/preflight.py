@@ -155,10 +155,7 @@ def _complete_target(settings: Settings, task: Task) -> None:
     example = task.val_batch(0).inputs[:1]
     graded = task.right_keys(example, torch.zeros(1, 1, dtype=torch.long)) is not None
     known += ["val/on_target"] * bool(graded and settings["callbacks"].get("grades"))
-    for key, name in {
-        "target.metric": target["metric"],
-        "objective": settings["objective"],
-    }.items():
+    for key, name in (("target.metric", target["metric"]), ("objective", settings["objective"])):
         if name not in known:
             raise UsageError(f"{key}={name} is not measured in this run. {suggest(name, known)}")
     if target["metric"] != "val/loss" and (target["value"] or 0) > 1:

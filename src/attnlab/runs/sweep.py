@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -56,10 +57,7 @@ class Sweep:
         axes = [
             o.sweep_iterator() for o in overrides if o.is_sweep_override() and o.is_discrete_sweep()
         ]
-        if (
-            math.prod(len(list(zip(axis, range(MAX_JOBS + 1), strict=False))) for axis in axes)
-            > MAX_JOBS
-        ):
+        if math.prod(len(list(islice(axis, MAX_JOBS + 1))) for axis in axes) > MAX_JOBS:
             raise UsageError(f"A sweep has at most {MAX_JOBS:,} jobs. Sweep fewer values.")
         try:
             return BasicSweeper.split_arguments(overrides, None)[0]
@@ -145,10 +143,9 @@ def share_machine(config: DictConfig, batch: list[Settings], memory: float) -> t
     if (asked := config.hydra.launcher.n_jobs) > 0:
         workers = asked
     workers = max(1, min(workers, len(batch)))
+    share = hardware.default_threads(workers * len(devices))
     for settings in batch:
-        settings["threads"] = settings["threads"] or hardware.default_threads(
-            workers * len(devices)
-        )
+        settings["threads"] = settings["threads"] or share
     return workers, gpus
 
 
