@@ -91,6 +91,7 @@ STUDIES: dict[str, tuple[Callable[[list[RunFolder]], list[Panel]], list[str]]] =
         [
             "experiment=induction",
             "model.heads=2",
+            "model.bias=false",
             "model.positions=learned,sinusoidal,rope,alibi,none",
             "trainer.max_steps=800",
             "target.stop=false",
