@@ -1,5 +1,5 @@
 # @package _global_
-# Selective copying. Expect 99.5% in 600 to 1,400 steps.
+# Selective copying. Expect 99.5% in 500 to 1,000 steps.
 defaults:
   - /base/small
   - override /model: backbone

@@ -1,5 +1,5 @@
 # @package _global_
-# An induction head forms. Expect 99.5% in 250 to 500 steps, and under 15% with model.depth=1.
+# An induction head forms. Expect 99.5% in 200 to 400 steps, and under 15% with model.depth=1.
 defaults:
   - /base/small
   - override /model: backbone

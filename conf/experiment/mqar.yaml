@@ -1,5 +1,5 @@
 # @package _global_
-# Associative recall by two attention layers and nothing else. Expect 99.5% in 150 to 400 steps.
+# Associative recall by two attention layers and nothing else. Expect 99.5% in 150 to 300 steps.
 defaults:
   - /base/small
   - override /model: backbone

@@ -1,5 +1,5 @@
 # @package _global_
-# Associative recall with the paper's 8,192 tokens. Expect 99.5% in 500 to 1,000 steps.
+# Associative recall with the paper's 8,192 tokens. Expect 99.5% in 400 to 1,000 steps.
 defaults:
   - /base/small
   - override /model: backbone

@@ -1,6 +1,6 @@
 # @package _global_
 # Trained on 16 items at most. With `attnlab eval RUN --lengths 16,1024,4096,16384`, expect about
-# 100%, 90%, 70% and 40%. Most of that is lost with model.scale=sqrt.
+# 100%, 95%, 84% and 55%.
 defaults:
   - override /model: pool
 

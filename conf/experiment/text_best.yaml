@@ -1,5 +1,5 @@
 # @package _global_
-# The best character model in a minute (data.path=FILE). Expect a loss of 1.55 on tinyshakespeare.
+# The best character model in a minute (data.path=FILE). Expect a loss of 1.52 on tinyshakespeare.
 defaults:
   - /base/small
   - override /model: backbone

@@ -1,5 +1,5 @@
 # @package _global_
-# One causal attention layer and no feed-forward. Expect val/loss near 0.004, and accuracy 1.
+# One causal attention layer and no feed-forward. Expect val/loss under 0.005, and accuracy 1.
 defaults:
   - override /data: successor
   - override /attention: hand

@@ -10,7 +10,7 @@ from attnlab.errors import UsageError
 from attnlab.runs import signals
 from attnlab.runs.files import lock
 from attnlab.runs.folder import RunFolder
-from attnlab.runs.startup import importing
+from attnlab.runs.startup import importing, tune_process
 
 
 def run_job(sweep: Path, names: list[str], gpus: int, config: Any) -> None:
@@ -19,6 +19,7 @@ def run_job(sweep: Path, names: list[str], gpus: int, config: Any) -> None:
     if signals.received or folder.status() == "finished":
         return
     with signals.listening(), ExitStack() as stack:
+        tune_process()  # a worker does not inherit the allocator's settings
         with importing():
             from attnlab.runs.fit import train
         if signals.received:
