@@ -55,7 +55,7 @@ def examine(model: nn.Module, task: Task, example: Tensor, batch: Batch | None) 
     score = partial(_score_without, model, task, batch)
     whole = score([])
 
-    heads = []
+    heads: list[dict[str, Any]] = []
     for name, stats in labelled.items():
         without = score([name])
         lost = None if whole is None or without is None else whole - without
