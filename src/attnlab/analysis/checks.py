@@ -9,6 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from attnlab import reference
+from attnlab.analysis.leaks import LIMIT, measure_leak
+from attnlab.data.task import Task
+from attnlab.errors import UsageError
 from attnlab.nn import allowed_keys, attention
 from attnlab.nn.positions import alibi
 
@@ -32,6 +35,24 @@ class Check(NamedTuple):
     @property
     def passed(self) -> bool:
         return self.error <= self.limit  # False for NaN
+
+
+def attempt(name: str, measure: Callable[[], float], limit: float) -> Check:
+    """Code that raises has failed this check, and the others still run."""
+    try:
+        return Check(name, measure(), limit)
+    except UsageError:  # it says in words what is wrong
+        raise
+    except Exception as error:
+        return Check(name, float("nan"), limit, f"{type(error).__name__}: {error}".splitlines()[0])
+
+
+def model_checks(model: nn.Module, task: Task, device: torch.device) -> Iterator[Check]:
+    yield attempt("the whole model runs", lambda: _not_finite([model(task.probe()[None], None)]), 0)
+    if task.causal:
+        yield attempt(
+            "the whole model is causal", lambda: measure_leak(model, task, device)[0], LIMIT
+        )
 
 
 def maths_checks() -> Iterator[Check]:
@@ -94,13 +115,7 @@ class KernelChecks:
         checks |= {f"applies {name}": (partial(self.ignores, name), 0) for name in options}
         if builtin:
             checks["agrees with NumPy"] = self.agreement, limit
-        for name, (measure, allowed) in checks.items():
-            try:
-                yield Check(name, measure(), allowed)
-            except Exception as error:  # a kernel that raises has failed, and the rest still run
-                yield Check(
-                    name, float("nan"), allowed, f"{type(error).__name__}: {error}".splitlines()[0]
-                )
+        return (attempt(name, *check) for name, check in checks.items())
 
     def call(
         self,

@@ -63,7 +63,7 @@ def compare(results: list[Result], best_lr: bool = False) -> list[tuple[Group, l
         variants = defaultdict(list)
         for group, runs in groups:
             variants[repr(sorted((runs[0].settings | {RATE: None}).items()))].append((group, runs))
-        groups = [max(rates, key=lambda pair: _merit(pair[0])) for rates in variants.values()]
+        groups = [min(rates, key=lambda pair: _rank(pair[0])) for rates in variants.values()]
     tasks = defaultdict(list)
     for group, runs in groups:
         if group.mean is not None:
@@ -130,13 +130,21 @@ def _sort_key(value: Any) -> tuple[float, str]:
     return (value, "") if type(value) in (int, float) else (math.inf, str(value))
 
 
-def _merit(group: Group) -> tuple[float, float, float]:
-    """Few failures first, then few steps to stop at the target, then the score."""
+def _steps(group: Group) -> float:
+    return fmean(group.stopped_at or [math.inf])
+
+
+def _badness(group: Group) -> float:
+    """The mean score, signed so that lower is better."""
     if group.mean is None:
-        return -math.inf, 0.0, 0.0
-    sign = 1 if is_better(group.metric, 1, 0) else -1
-    steps = fmean(group.stopped_at or [math.inf])
-    return -group.statuses.get("failed", 0) / group.runs, -steps, sign * group.mean
+        return math.inf
+    return -group.mean if is_better(group.metric, 1, 0) else group.mean
+
+
+def _rank(group: Group) -> tuple[bool, float, float, float]:
+    """Any score first, then few failures, few steps to stop at the target, and a good score."""
+    failed = group.statuses.get("failed", 0) / group.runs
+    return group.mean is None, failed, _steps(group), _badness(group)
 
 
 def _judge(rivals: list[Group]) -> None:
@@ -144,7 +152,7 @@ def _judge(rivals: list[Group]) -> None:
     if len(rivals) < 2:
         return
     racing = sum(bool(group.stopped_at) for group in rivals) > 1
-    best = max(rivals, key=lambda group: _merit(group)[1 if racing else 2])
+    best = min(rivals, key=_steps if racing else _badness)
     best.verdict = "fewest steps" if racing else "best mean"
     if best.seeds < 2:
         best.verdict = "too few seeds"

@@ -12,8 +12,9 @@ from attnlab.nn.weights import Call, attention_layers, map_layers
 SEE = "See docs/extending.md."
 
 
-def check_task(task: Task) -> None:
-    batch, name = task.val_batch(0), type(task).__name__
+def check_task(task: Task, batch: Batch) -> bool:
+    """Check the task by one of its batches. Returns whether it knows its right keys."""
+    name = type(task).__name__
     if not isinstance(batch, Batch):
         raise UsageError(f"{name}.sample must return an attnlab.data.Batch. {SEE}")
     ids = {}
@@ -34,6 +35,7 @@ def check_task(task: Task) -> None:
             f"{name}.right_keys must return booleans of shape (batch, queries, keys): {wanted} "
             f"here, and not {right.dtype} of shape {tuple(right.shape)}. {SEE}"
         )
+    return right is not None
 
 
 def check_position_bias(model: nn.Module, inputs: Tensor) -> None:

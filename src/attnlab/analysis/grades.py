@@ -33,7 +33,7 @@ def grading_batch(task: Task) -> Batch:
 
 def grade(model: nn.Module, task: Task, batch: Batch) -> Stats:
     """Each head's statistics at the labelled queries."""
-    batch = batch.map(lambda part: part.to(next(model.parameters()).device))
+    batch = batch.to(next(model.parameters()).device)
     labels = batch.labels.reshape(len(batch.labels), -1)
     columns = spread(labels.shape[1]).to(labels.device)
     rows = columns.expand(len(labels), -1) if batch.at is None else batch.at[:, columns]

@@ -1,9 +1,8 @@
 """What each head of a trained model does, and what looks wrong with it."""
 
 import math
-from collections.abc import Iterable
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -52,12 +51,12 @@ def examine(model: nn.Module, task: Task, example: Tensor, batch: Batch | None) 
     anywhere = head_stats(model, inputs, rows, rows > 0 if inputs.shape[1] > 1 else rows >= 0)
     labelled = anywhere if batch is None else grade(model, task, batch)
     metric = f"val/{list(MEASURES[task.objective])[-1]}"
-    score = partial(_score_without, model, task, batch)
-    whole = score([])
+    score = cache(partial(_score_without, model, task, batch))
+    whole = score()
 
     heads: list[dict[str, Any]] = []
     for name, stats in labelled.items():
-        without = score([name])
+        without = score(name)
         lost = None if whole is None or without is None else whole - without
         heads.append(
             {"name": name}
@@ -87,13 +86,15 @@ def examine(model: nn.Module, task: Task, example: Tensor, batch: Batch | None) 
         if names:
             findings.append(f"{', '.join(names)}: {role}.")
         if names and whole is not None:
-            findings[-1] += f" Removing that takes {metric} from {whole:.3g} to {score(names):.3g}."
+            findings[-1] += (
+                f" Removing that takes {metric} from {whole:.3g} to {score(*names):.3g}."
+            )
     return {
         "metric": metric,
         "score": whole,
         "heads": heads,
         "working_heads": working,
-        "score_without_working_heads": score(working) if working else None,
+        "score_without_working_heads": score(*working) if working else None,
         "findings": findings + _health(anywhere, labelled),
     }
 
@@ -139,9 +140,7 @@ def _health(anywhere: Stats, labelled: Stats) -> list[str]:
     ]
 
 
-def _score_without(
-    model: nn.Module, task: Task, batch: Batch | None, names: Iterable[str]
-) -> float | None:
+def _score_without(model: nn.Module, task: Task, batch: Batch | None, *names: str) -> float | None:
     """Accuracy, or for regression the loss, with the output of the named heads set to zero."""
     if batch is None:
         return None

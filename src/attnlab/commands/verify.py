@@ -19,17 +19,15 @@ def main(args: Namespace) -> int:
 
         composer = Composer(args.config_dir)
         settings = composer.settings(composer.compose(args.overrides))
-        from attnlab.analysis.checks import Check, KernelChecks, maths_checks
-        from attnlab.analysis.leaks import LIMIT, measure_leak
+        from attnlab.analysis.checks import KernelChecks, maths_checks, model_checks
         from attnlab.runs import hardware
         from attnlab.runs.kernel_setup import set_up
         from attnlab.runs.preflight import check_length
 
     with set_up(settings, args.config_dir, as_trained=True) as setup:
-        checks, layer = list(maths_checks()), setup.layer
         check_length(setup.model, setup.task.seq_len)
-        setup.model(setup.task.probe()[None])  # a kernel of the wrong form is refused in words
-        leak = [measure_leak(setup.model, setup.task, setup.device)[0]] if setup.task.causal else []
+        checks = [*maths_checks(), *model_checks(setup.model, setup.task, setup.device)]
+        layer = setup.layer
         if settings["compile"]:
             hardware.check_compiler(setup.device)
             hardware.compile_in_place(layer.heads.kernel, setup.device, variants=64)
@@ -38,7 +36,6 @@ def main(args: Namespace) -> int:
         )
         needed = {"bias": layer.heads.position_bias, "dropout": layer.heads.dropout}
         checks += kernel.run(setup.builtin, [name for name in needed if needed[name]])
-        checks += [Check("the whole model is causal", error, LIMIT) for error in leak]
 
     say(f"attention={settings['record']['choices']['attention']} on {setup}")
     body = [

@@ -27,6 +27,10 @@ class Batch(NamedTuple):
         at = None if self.at is None else change(self.at)
         return Batch(change(self.inputs), change(self.labels), at)
 
+    def to(self, device: torch.device) -> "Batch":
+        # Only CUDA orders a copy that does not block before the work that follows it.
+        return self.map(lambda part: part.to(device, non_blocking=device.type == "cuda"))
+
 
 @dataclass(kw_only=True)
 class Task:

@@ -20,6 +20,11 @@ from attnlab.runs.user_code import COMPONENTS
 
 FROM_TASK = ("attention", "inputs", "in_size", "out_size", "causal")
 FROM_MODEL = ("dim", "num_heads", "causal", "dropout", "bias", "transforms", "position_bias")
+USUAL_CALLBACKS = (
+    {"_target_": "attnlab.callbacks.GradNorms"},
+    {"_target_": "attnlab.callbacks.AttentionMaps", "every": None},
+    {"_target_": "attnlab.callbacks.Grades"},
+)
 
 
 def component(node: Any, where: str, given: Collection[str] = ()) -> "partial[Any]":
@@ -118,6 +123,12 @@ def build_schedule(settings: Settings) -> Schedule:
 def build_callbacks(settings: Settings) -> list[Any]:
     nodes = settings["callbacks"].items()
     return [component(node, f"callbacks.{name}")() for name, node in nodes if node is not None]
+
+
+def check_callbacks(settings: Settings) -> None:
+    """The usual ones are not built, so that a sweep starts without importing Lightning twice."""
+    if any(node not in (None, *USUAL_CALLBACKS) for node in settings["callbacks"].values()):
+        build_callbacks(settings)
 
 
 def count_parameters(model: nn.Module) -> int:

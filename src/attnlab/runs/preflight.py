@@ -75,14 +75,14 @@ def preflight(settings: Settings, task: Task, here: bool = True) -> float:
         hardware.check_compiler(device)
     build.build_optimizer(settings)
     build.build_schedule(settings)
-    build.build_callbacks(settings)
-    check_task(task)
-    _complete_target(settings, task)
+    build.check_callbacks(settings)
+    sample = task.val_batch(0)
+    _complete_target(settings, task, graded=check_task(task, sample))
 
     fixed = check_parameters(settings, task, free)
     model = build.build_model(settings, task).to(device)
     check_length(model, task.seq_len)
-    example = task.val_batch(0).map(lambda part: part[:1].to(device))
+    example = sample.map(lambda part: part[:1]).to(device)
     footprint, length, batch = Footprint(model, example), task.seq_len, task.batch_size
     if (needed := fixed + batch * footprint(length)) > free:
         room = 0.8 * (free - fixed)
@@ -146,14 +146,12 @@ class _SkipInit(torch.overrides.TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def _complete_target(settings: Settings, task: Task) -> None:
+def _complete_target(settings: Settings, task: Task, graded: bool) -> None:
     target, (metric, value) = settings["target"], task.solved_at
     target["metric"] = target["metric"] or metric
     if target["value"] is None and target["metric"] == metric:
         target["value"] = value
     known = [f"val/{name}" for name in MEASURES[task.objective]]
-    example = task.val_batch(0).inputs[:1]
-    graded = task.right_keys(example, torch.zeros(1, 1, dtype=torch.long)) is not None
     known += ["val/on_target"] * bool(graded and settings["callbacks"].get("grades"))
     for key, name in (("target.metric", target["metric"]), ("objective", settings["objective"])):
         if name not in known:
