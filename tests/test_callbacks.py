@@ -3,7 +3,7 @@ import io
 import pytest
 import torch
 from harness import NOISY, SMALL, curve, events, same_weights, summary, train
-from lightning import Trainer
+from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import LambdaCallback
 from lightning.pytorch.plugins import MixedPrecision
 from PIL import Image
@@ -18,6 +18,8 @@ from attnlab.modules.datamodule import TaskData
 from attnlab.modules.supervised import Supervised
 from attnlab.optim import Muon, fused_adamw
 from attnlab.runs.events import EventLog
+from attnlab.runs.overhead import STEP_HOOKS, trim_steps
+from attnlab.runs.trainer import make_trainer
 
 
 def test_tensorboard_has_scalars_maps_and_hparams():
@@ -45,6 +47,30 @@ def test_watching_changes_nothing():
     alone = train("alone", *NOISY, "callbacks=none", "trainer.log_every_n_steps=999", steps=20)
     assert same_weights(watched, alone)
     assert not events(alone).Tags()["images"]
+
+
+@pytest.mark.parametrize("clip", [None, 0.01])
+def test_trimmed_steps_call_the_hooks_and_give_the_weights_of_stock_ones(clip):
+    def fit(trimmed):
+        torch.manual_seed(0)
+        module, calls = Supervised(Tiny(64, 64, dim=16), "classification"), []
+        hooks = {name: lambda *_, name=name: calls.append(name) for name in STEP_HOOKS}
+        trainer = make_trainer(
+            [torch.device("cpu")],
+            logger=False,
+            callbacks=[Callback(), LambdaCallback(**hooks)],
+            max_steps=6,
+            accumulate_grad_batches=2,
+            gradient_clip_val=clip,
+        )
+        if trimmed:
+            trim_steps(trainer, module)
+        trainer.fit(module, TaskData(Successor(seq_len=8, val_size=4), val_every=5))
+        return calls, torch.nn.utils.parameters_to_vector(module.parameters()).tolist()
+
+    calls, weights = fit(trimmed=True)
+    assert set(calls) == set(STEP_HOOKS)
+    assert (calls, weights) == fit(trimmed=False)
 
 
 @pytest.mark.parametrize("optimizer", [fused_adamw, Muon])

@@ -21,6 +21,8 @@ def accuracy(logits: Tensor, labels: Tensor) -> Tensor:
 
 def squared_error(outputs: Tensor, labels: Tensor) -> Tensor:
     labelled = labels != UNLABELLED
+    if labels.is_cpu and labelled.all():  # a GPU would have to be waited for
+        return F.mse_loss(outputs, labels)
     wanted = torch.where(labelled, labels, outputs.detach())
     return F.mse_loss(outputs, wanted, reduction="sum") / labelled.sum()
 

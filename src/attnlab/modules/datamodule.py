@@ -1,10 +1,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from lightning import LightningDataModule
 
 from attnlab.data.random import Random, Stream, mix
 from attnlab.data.task import Batch, Task
+
+AHEAD = 8  # batches made in a row, while the generator's code is still in the CPU's cache
 
 
 @dataclass
@@ -38,10 +41,11 @@ class TaskData(LightningDataModule):
         assert trainer is not None
         start, parts = trainer.global_step, trainer.accumulate_grad_batches
         stop = min(start - start % self.val_every + self.val_every, trainer.max_steps)
-        device = trainer.strategy.root_device
-        for index in range(start * parts, stop * parts):
-            seed = mix(Stream.TRAIN, self.seed, index, trainer.global_rank)
-            yield self.task.train_batch(Random(seed, device if device.type == "cuda" else "cpu"))
+        root, rank = trainer.strategy.root_device, trainer.global_rank
+        device = root if root.type == "cuda" else "cpu"
+        seeds = (mix(Stream.TRAIN, self.seed, i, rank) for i in range(start * parts, stop * parts))
+        while batches := [self.task.train_batch(Random(s, device)) for s in islice(seeds, AHEAD)]:
+            yield from batches
 
     def _val_batches(self) -> Iterator[Batch | tuple[()]]:
         trainer = self.trainer

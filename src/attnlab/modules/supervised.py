@@ -59,6 +59,11 @@ class Supervised(LightningModule):
                 rate = optimizer.param_groups[0]["lr"]
                 self.logger.log_metrics({"train/loss": self.latest_loss, "train/lr": rate}, step)
 
+    def optimizer_zero_grad(self, epoch: int, index: int, optimizer: Optimizer) -> None:
+        for group in optimizer.param_groups:  # the wrappers of zero_grad cost five times this loop
+            for parameter in group["params"]:
+                parameter.grad = None
+
     def logs_this_step(self) -> bool:
         """Whether the step under way is logged. Other steps never wait for the device."""
         step, every = self.global_step + 1, self.trainer.log_every_n_steps  # type: ignore[attr-defined]
@@ -102,6 +107,10 @@ class Supervised(LightningModule):
             self.trainer.optimizers[0].param_groups, self.options, strict=True
         ):
             group.update(options)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Lightning sets this twice around each hook, and nn.Module's checks on it are slow.
+        (object if name == "_current_fx_name" else LightningModule).__setattr__(self, name, value)
 
 
 def diverged(step: int, what: str) -> RunError:

@@ -39,5 +39,5 @@ def attention(
 def _softmax(scores: Tensor) -> Tensor:
     """Over the keys. It subtracts each row's maximum, so large scores stay finite."""
     if scores.is_cpu and scores.shape[-1] < 16:  # too short for torch to vectorise along the row
-        return scores.mT.softmax(-2).mT
+        return scores.movedim(-1, 0).softmax(0).movedim(0, -1)
     return scores.softmax(-1)

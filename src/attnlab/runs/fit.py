@@ -16,6 +16,7 @@ from attnlab.runs.files import hold
 from attnlab.runs.folder import RunFolder
 from attnlab.runs.keeper import AbandonedError, Keeper
 from attnlab.runs.log import log, logging_to
+from attnlab.runs.overhead import trim_steps
 from attnlab.runs.schema import Settings, flatten
 from attnlab.runs.trainer import make_trainer
 from attnlab.runs.user_code import stored_code
@@ -115,6 +116,7 @@ def _fit_here(
         deterministic=options["deterministic"] or ("warn" if unordered else None),
         **{name: options[name] for name in PASSED_ON},
     )
+    trim_steps(trainer, module)
     data = TaskData(task, seed, options["val_check_interval"])
     try:
         with suppress(AbandonedError):

@@ -4,13 +4,16 @@ import ctypes
 import gc
 import os
 import platform
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
+@cache
 def tune_process() -> None:
     """Call this before torch loads."""
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # each rank would repeat DDP's advice
@@ -21,10 +24,17 @@ def tune_process() -> None:
     libc.mallopt(M_MMAP_THRESHOLD, 2**25)
     libc.mallopt(M_TRIM_THRESHOLD, 2**28)
     # OpenMP's threads spin for milliseconds while they wait. On an idle machine that gains a
-    # tenth; when another program wants a core, it makes a small model ten times slower.
-    running = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
-    if running > 1 and "OMP_WAIT_POLICY" not in os.environ:
+    # fifth; when another program wants a core, it makes a small model ten times slower.
+    if "OMP_WAIT_POLICY" not in os.environ and _others_are_running():
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+
+def _others_are_running() -> bool:
+    for _ in range(4):  # a task that only wakes for a moment does not count
+        if Path("/proc/loadavg").read_text().split()[3].startswith("1/"):  # running/all
+            return False
+        time.sleep(0.005)
+    return True
 
 
 @contextmanager

@@ -1,25 +1,14 @@
 """Lightning's Trainer, with the parts that would lose or change work switched off."""
 
-from contextlib import nullcontext
 from typing import Any
 
 import torch
 from lightning import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment, TorchElasticEnvironment
-from lightning.pytorch.profilers import PassThroughProfiler
 from lightning.pytorch.strategies import DDPStrategy
 
 from attnlab.runs import ranks
 from attnlab.runs.keeper import WholeCheckpoints
-
-NOTHING = nullcontext()
-
-
-class NoProfiler(PassThroughProfiler):
-    """Lightning enters this some fifty times a step, and its own no-op is a generator."""
-
-    def profile(self, action_name: str) -> Any:
-        return NOTHING
 
 
 def make_trainer(devices: list[torch.device], **options: Any) -> Trainer:
@@ -35,7 +24,6 @@ def make_trainer(devices: list[torch.device], **options: Any) -> Trainer:
             WholeCheckpoints(),
             TorchElasticEnvironment() if several else LightningEnvironment(),
         ],
-        profiler=NoProfiler(),
         use_distributed_sampler=False,
         enable_checkpointing=False,
         enable_progress_bar=False,
