@@ -93,7 +93,7 @@ def steps(args: argparse.Namespace) -> None:
             others["stock"] = baseline("stock.py", f"model={model}", f"steps={count}")
         race(
             f"{model}, {count} steps",
-            args.repeats,
+            args.repeats if model == "backbone" else 2 * args.repeats + 1,
             plain=baseline("plain.py", model, count),
             attnlab=fitting(*ours),
             **others,

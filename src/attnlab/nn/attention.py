@@ -33,7 +33,7 @@ def attention(
     weights = _softmax(scores)
     if alive is not None:
         weights = weights * alive
-    return F.dropout(weights, dropout) @ v, weights
+    return _dropout(weights, dropout) @ v, weights
 
 
 def _softmax(scores: Tensor) -> Tensor:
@@ -41,3 +41,10 @@ def _softmax(scores: Tensor) -> Tensor:
     if scores.is_cpu and scores.shape[-1] < 16:  # too short for torch to vectorise along the row
         return scores.movedim(-1, 0).softmax(0).movedim(0, -1)
     return scores.softmax(-1)
+
+
+def _dropout(weights: Tensor, p: float) -> Tensor:
+    if not (weights.is_cpu and 0 < p < 1):
+        return F.dropout(weights, p)
+    kept = torch.rand(weights.shape, device="cpu").ge_(p)  # torch's own draws doubles, in over twice the time
+    return weights * kept.div_(1 - p).to(weights.dtype)

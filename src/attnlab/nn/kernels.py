@@ -43,6 +43,8 @@ class Sdpa(nn.Module):
         dropout: float = 0.0,
         bias: Tensor | None = None,
     ) -> Tensor:
+        if q.is_cpu and dropout:  # no fused kernel has it, so torch too would use the formula
+            return attention(q, k, v, mask, causal, dropout, bias)[0]
         if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[-2] < FEW_KEYS:
             with torch.autocast("cpu", enabled=False):
                 bias = None if bias is None else bias.float()
