@@ -1,129 +1,62 @@
 """Every speed and memory figure of docs/benchmarks.md. Run it on an otherwise idle machine.
 
-Each ratio is the median of interleaved runs, with its lowest and highest value.
+Each ratio is the median of races (see timing.py), with its lowest and highest value.
 """
 
 import argparse
 import json
 import os
 import platform
-import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from statistics import median
 from typing import Any
 
-HERE = Path(__file__).resolve().parent
+from timing import Timed, race, show, timed
+
+BASELINES = Path(__file__).resolve().parent / "baselines"
+PLAIN, STOCK = ((sys.executable, BASELINES / name) for name in ("plain.py", "stock.py"))
 ATTNLAB = (sys.executable, "-m", "attnlab")
-CPU = "trainer.accelerator=cpu"
-STEPS = {"findmax": 1501, "tiny": 500, "backbone": 30}
+TRAIN = (*ATTNLAB, "train", "trainer.accelerator=cpu")
+STEPS = {"findmax": 1501, "tiny": 500, "backbone": 60}
 RECIPES = ("mqar", "mqar_paper", "induction", "copy", "retrieval", "text_fast", "text_best")
-
-
-@dataclass
-class Timed:
-    seconds: float
-    megabytes: float  # the peak resident size
-    output: str
-    summary: dict[str, Any] | None = None
-
-
-def timed(*command: object, code: int = 0) -> Timed:
-    with tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen([str(word) for word in command], stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        output.seek(0)
-        text = output.read()
-    if os.waitstatus_to_exitcode(status) != code:
-        sys.exit(f"{shlex.join(map(str, command))} failed:\n{text[-2000:]}")
-    return Timed(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), text)
 
 
 def train(*overrides: object, folder: str = "run") -> Timed:
     shutil.rmtree(folder, ignore_errors=True)
-    result = timed(*ATTNLAB, "train", CPU, *overrides, f"hydra.run.dir={folder}")
-    result.summary = json.loads(Path(folder, "summary.json").read_text())
-    return result
+    return timed(*TRAIN, *overrides, f"hydra.run.dir={folder}")
 
 
-def whole(*command: object, code: int = 0) -> Callable[[], float]:
-    return lambda: timed(*command, code=code).seconds
-
-
-def fitting(*overrides: object) -> Callable[[], float]:
-    """Logging, validation and checkpoints included."""
-    return lambda: train(*overrides).summary["seconds"]
-
-
-def baseline(script: str, *arguments: object) -> Callable[[], float]:
-    return lambda: float(
-        timed(sys.executable, HERE / "baselines" / script, *arguments).output.split()[-1]
-    )
-
-
-def race(title: str, repeats: int, **runners: Callable[[], float]) -> None:
-    """The first runner is the baseline."""
-    rounds = [[run() for run in runners.values()] for _ in range(repeats)]
-    for i, name in enumerate(runners):
-        ratios = [times[i] / times[0] for times in rounds]
-        ratio = f"{median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})" if i else ""
-        print(
-            f"{title * (not i):24}{name:16}{median(t[i] for t in rounds):7.2f} s  {ratio}",
-            flush=True,
-        )
+def summary() -> dict[str, Any]:
+    """Of the latest `train`."""
+    return json.loads(Path("run/summary.json").read_text())
 
 
 def steps(args: argparse.Namespace) -> None:
     for model, count in STEPS.items():
-        ours = (f"model={model}", f"trainer.max_steps={count}")
-        others = {}
+        ours = (*TRAIN, f"model={model}", f"trainer.max_steps={count}")
+        commands = {"plain": (*PLAIN, model, count), "attnlab": ours}
         if model != "findmax":  # what a CPU with no bf16 gets
-            others["attnlab_fp32"] = fitting(*ours, "precision=fp32")
+            commands["attnlab_fp32"] = (*ours, "precision=fp32")
         if model != "backbone":
-            others["stock"] = baseline("stock.py", f"model={model}", f"steps={count}")
-        race(
-            f"{model}, {count} steps",
-            args.repeats if model == "backbone" else 2 * args.repeats + 1,
-            plain=baseline("plain.py", model, count),
-            attnlab=fitting(*ours),
-            **others,
-        )
+            commands["stock"] = (*STOCK, f"model={model}", f"steps={count}")
+        race(f"{model}, {count} steps", args.repeats, "fitting", **commands)
 
 
 def start(args: argparse.Namespace) -> None:
     python, repeats = (sys.executable, "-c"), 2 * args.repeats + 1
-    one_step = whole(*ATTNLAB, "train", CPU, "trainer.max_steps=1")
-    race(
-        "a one-step run",
-        repeats,
-        imports=whole(*python, "import lightning, hydra"),
-        attnlab=one_step,
-    )
-    quick = {
-        "help": whole(*ATTNLAB, "train", "--help"),
-        "mistyped_key": whole(*ATTNLAB, "train", "model.dimm=1", code=2),
-    }
-    race("answers", repeats, import_torch=whole(*python, "import torch"), **quick)
+    imports, one_step = (*python, "import lightning, hydra"), (*TRAIN, "trainer.max_steps=1")
+    race("a one-step run", repeats, imports=imports, attnlab=one_step)
+    quick = {"help": (*TRAIN, "--help"), "refused": (*TRAIN, "model.dimm=1")}
+    race("answers", repeats, import_torch=(*python, "import torch"), **quick)
 
 
 def sweep(args: argparse.Namespace) -> None:
     seeds = ("-m", "seed=range(16)")
-    race(
-        "16 seeds of findmax",
-        args.repeats,
-        stock=whole(sys.executable, HERE / "baselines/stock.py", *seeds),
-        attnlab=whole(*ATTNLAB, "train", CPU, *seeds),
-    )
+    race("16 seeds of findmax", args.repeats, stock=(*STOCK, *seeds), attnlab=(*TRAIN, *seeds))
 
 
 def memory(args: argparse.Namespace) -> None:
@@ -161,24 +94,17 @@ def recipes(args: argparse.Namespace) -> None:
         if (is_text := name.startswith("text")) and not args.text:
             print(f"{name}: needs --text")
             continue
-        runs = []
+        recipe = (f"experiment={name}", *[f"data.path={args.text}"] * is_text)
+        times, scores = [], []
         for seed in range(5):
-            runs.append(
-                train(f"experiment={name}", f"seed={seed}", *[f"data.path={args.text}"] * is_text)
-            )
+            times.append(train(*recipe, f"seed={seed}").seconds)
+            scores.append(f"{summary()['metrics']['val/loss' if is_text else 'val/accuracy']:.3f}")
             if name == "retrieval":
                 sizes = "16,64,256,1024,4096,16384"
-                scores = json.loads(
-                    timed(*ATTNLAB, "eval", "run", "--lengths", sizes, "--json").output
-                )["lengths"]
-                print(
-                    f"  at {sizes} items:", *(f"{s['val/accuracy']:.3f}" for s in scores.values())
-                )
-        scores = [
-            f"{run.summary['metrics']['val/loss' if is_text else 'val/accuracy']:.3f}"
-            for run in runs
-        ]
-        low, _, middle, _, high = sorted(run.seconds for run in runs)
+                found = timed(*ATTNLAB, "eval", "run", "--lengths", sizes, "--json").output
+                rows = json.loads(found)["lengths"].values()
+                print(f"  at {sizes} items:", *(f"{row['val/accuracy']:.3f}" for row in rows))
+        low, _, middle, _, high = sorted(times)
         peer = "zoology" if name == "mqar" else "nanogpt"
         sooner = f", {peers[peer] / middle:.1f}x sooner than {peer}" if peer in peers else ""
         print(
@@ -191,7 +117,7 @@ def commands(args: argparse.Namespace) -> None:
     """Each at a usual size, and at ten times that."""
 
     def pair(title: str, measure: Callable[[int], float]) -> None:
-        race(title, 1, usual=partial(measure, 1), ten_times=partial(measure, 10))
+        show(title, ["usual", "ten_times"], [[measure(1), measure(10)]])
 
     def attnlab(*arguments: object) -> float:
         return timed(*ATTNLAB, *arguments).seconds
@@ -208,7 +134,7 @@ def commands(args: argparse.Namespace) -> None:
         recipe = ("experiment=induction", short, f"model.positions={kind}")
         pair(
             f"20 steps, {kind}",
-            lambda n, recipe=recipe: fitting(*recipe, f"data.seq_len={64 * n}")(),
+            lambda n, recipe=recipe: train(*recipe, f"data.seq_len={64 * n}").fitting,
         )
     train("experiment=mqar", short)
     pair("eval, length 64", lambda n: attnlab("eval", "run", "--lengths", 64 * n))
@@ -237,22 +163,16 @@ def commands(args: argparse.Namespace) -> None:
 
 def gpu(args: argparse.Namespace) -> None:
     on = "trainer.accelerator=gpu"
-    print(train(on, "trainer.max_steps=1").summary["environment"]["device"])
+    train(on, "trainer.max_steps=1")
+    print(summary()["environment"]["device"])
     for model in ("findmax", "tiny"):
-        ours = (on, f"model={model}", "trainer.max_steps=5000")
-        stock = baseline("stock.py", f"model={model}", "steps=5000", "accelerator=gpu")
-        race(
-            f"{model}, 5000 steps",
-            2,
-            stock=stock,
-            attnlab=fitting(*ours),
-            compiled=fitting(*ours, "attention=compile"),
-        )
+        ours = (*TRAIN, on, f"model={model}", "trainer.max_steps=5000")
+        stock = (*STOCK, f"model={model}", "steps=5000", "accelerator=gpu")
+        commands = {"stock": stock, "attnlab": ours, "compiled": (*ours, "attention=compile")}
+        race(f"{model}, 5000 steps", 2, "fitting", **commands)
     if args.text:
-        result = train(on, "experiment=text_gpu", f"data.path={args.text}")
-        print(
-            f"text_gpu: loss {result.summary['metrics']['val/loss']:.4f} in {result.seconds:.1f} s"
-        )
+        seconds = train(on, "experiment=text_gpu", f"data.path={args.text}").seconds
+        print(f"text_gpu: loss {summary()['metrics']['val/loss']:.4f} in {seconds:.1f} s")
 
 
 def main() -> None:

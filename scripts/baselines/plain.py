@@ -80,6 +80,7 @@ def make_loss(name: str) -> Callable[[Tensor, Tensor], Tensor]:
 def main(name: str, steps: str, device: str = "cpu") -> None:
     model, measure = make_model(name).to(device), make_loss(name)
     optimizer = torch.optim.AdamW(model.parameters(), RATES[name])
+    print(f"Training {name}", flush=True)
     start = time.perf_counter()
     for _ in range(int(steps)):
         x, labels = make_batch(name, device)
@@ -90,7 +91,7 @@ def main(name: str, steps: str, device: str = "cpu") -> None:
             nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
     loss.item()  # waits for a GPU
-    print(time.perf_counter() - start)
+    print(f"Finished after {time.perf_counter() - start:.2f} s", flush=True)
 
 
 if __name__ == "__main__":

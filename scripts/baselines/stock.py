@@ -40,9 +40,10 @@ def main(config: DictConfig) -> None:
     trainer = lightning.Trainer(
         max_steps=config.steps, accelerator=config.accelerator, devices=1, gradient_clip_val=clip
     )
+    print(f"Training {name}", flush=True)
     module, start = Module(name), time.perf_counter()
     trainer.fit(module, (make_batch(name) for _ in range(config.steps)))
-    print(f"\n{time.perf_counter() - start}")
+    print(f"\nFinished after {time.perf_counter() - start:.2f} s", flush=True)
 
 
 if __name__ == "__main__":

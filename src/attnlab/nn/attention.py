@@ -46,5 +46,6 @@ def _softmax(scores: Tensor) -> Tensor:
 def _dropout(weights: Tensor, p: float) -> Tensor:
     if not (weights.is_cpu and 0 < p < 1):
         return F.dropout(weights, p)
-    kept = torch.rand(weights.shape, device="cpu").ge_(p)  # torch's own draws doubles, in over twice the time
+    # On a CPU, F.dropout draws its mask in double precision, which takes twice as long.
+    kept = torch.rand(weights.shape, device="cpu").ge_(p)
     return weights * kept.div_(1 - p).to(weights.dtype)
