@@ -6,6 +6,8 @@ from torch.nn import functional as F
 
 from attnlab.nn.masks import allowed_keys, open_dead_rows
 
+SHORT_ROW = 16  # keys; a CPU cannot vectorise along fewer, so it is given the rows side by side
+
 
 def attention(
     q: Tensor,
@@ -21,7 +23,7 @@ def attention(
     Returns the output (..., Lq, dv) and the weights before dropout (..., Lq, Lk).
     The mask is boolean, True = may attend. A row with no key to attend to gives zeros.
     """
-    scores = (q * q.shape[-1] ** -0.5) @ k.mT  # (..., Lq, Lk)
+    scores = _scores(q, k)  # (..., Lq, Lk)
     if bias is not None:
         scores = scores + bias
     alive = None
@@ -36,9 +38,16 @@ def attention(
     return _dropout(weights, dropout) @ v, weights
 
 
+def _scores(q: Tensor, k: Tensor) -> Tensor:
+    scale = q.shape[-1] ** -0.5
+    if q.is_cpu and q.dtype == torch.float32 and k.shape[-2] < SHORT_ROW:
+        return (k @ q.mT).mT * scale  # the same, laid out as _softmax wants it
+    return (q * scale) @ k.mT  # scaled first, so that half precision does not overflow
+
+
 def _softmax(scores: Tensor) -> Tensor:
     """Over the keys. It subtracts each row's maximum, so large scores stay finite."""
-    if scores.is_cpu and scores.shape[-1] < 16:  # too short for torch to vectorise along the row
+    if scores.is_cpu and scores.shape[-1] < SHORT_ROW:
         return scores.movedim(-1, 0).softmax(0).movedim(0, -1)
     return scores.softmax(-1)
 
