@@ -1,8 +1,9 @@
 import io
+from pathlib import Path
 
 import pytest
 import torch
-from harness import NOISY, SMALL, curve, events, same_weights, summary, train
+from harness import NOISY, SMALL, call, curve, events, same_weights, summary, train
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import LambdaCallback
 from lightning.pytorch.plugins import MixedPrecision
@@ -40,6 +41,35 @@ def test_tensorboard_has_scalars_maps_and_hparams():
     assert session.hparams["seed"].number_value == 7
     experiment = metadata.parse_experiment_plugin_data(content[metadata.EXPERIMENT_TAG])
     assert "val/loss" in [metric.name.tag for metric in experiment.metric_infos]
+
+
+def test_hparams_opens_with_the_overridden_settings():
+    content = events(train("run", "optimizer.lr=0.1", "model.dim=4")).PluginTagToContent("hparams")
+    columns = metadata.parse_experiment_plugin_data(content[metadata.EXPERIMENT_TAG]).hparam_infos
+    shown = {column.name for column in columns if column.differs}
+    assert shown == {"trainer.max_steps", "optimizer.lr", "model.dim", "seed", "model"}
+
+
+def test_a_users_callback_is_logged_once_at_the_right_steps_across_a_resume():
+    Path("mine.py").write_text("""
+from lightning import Callback
+
+class Mine(Callback):
+    def on_train_batch_end(self, trainer, *_):
+        self.log("mine/step", float(trainer.global_step))
+        self.log("mine/mean", float(trainer.global_step), on_step=False, on_epoch=True)
+
+    def on_validation_epoch_end(self, trainer, module):
+        self.log("val/step", float(trainer.global_step))
+""")
+    pace = ("trainer.log_every_n_steps=3", "trainer.val_check_interval=4")
+    folder = train("run", "+callbacks.mine._target_=mine.Mine", *pace, steps=4)
+    call("resume", folder, "--trust", "trainer.max_steps=12")
+    assert curve(folder, "mine/step") == [(3, 3), (6, 6), (9, 9), (12, 12)]
+    assert curve(folder, "mine/mean") == [(4, 2.5), (8, 6.5), (12, 10.5)]
+    assert curve(folder, "val/step") == [(4, 4), (8, 8), (12, 12)]
+    metrics = summary(folder)["metrics"]
+    assert metrics["val/step"] == 12 and "mine/mean" not in metrics
 
 
 def test_watching_changes_nothing():

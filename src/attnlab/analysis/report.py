@@ -95,7 +95,7 @@ def to_html(groups: Groups, unfinished: list[Result]) -> str:
         levels: Any = {"chance": chances.pop()} if len(chances) == 1 else {}
         for start in range(0, len(lines), MAX_CURVES):
             panel = Panel("step", metric, lines[start : start + MAX_CURVES], levels=levels)
-            values = [y for line in panel.lines for y in line.y]
+            values = [y for line in panel.lines for y in line.y] + list(levels.values())
             panel.log = (
                 "y" if metric.endswith("loss") and max(values) > 20 * min(values) > 0 else ""
             )

@@ -9,6 +9,7 @@ from attnlab.errors import UsageError
 from attnlab.modules.datamodule import TaskData
 from attnlab.modules.supervised import Supervised
 from attnlab.runs import build, hardware
+from attnlab.runs.keeper import scores
 from attnlab.runs.load import Run
 from attnlab.runs.log import logging_to
 from attnlab.runs.preflight import check_length, check_scoring_memory
@@ -40,4 +41,4 @@ def evaluate(run: Run, task: Task) -> dict[str, float]:
             callbacks=build.build_callbacks(run.config),
         )
         trainer.validate(Supervised(run.model, task.objective), TaskData(task), verbose=False)
-    return {name: value.item() for name, value in trainer.callback_metrics.items()}
+    return scores(trainer)

@@ -23,8 +23,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from attnlab.runs.files import write_whole
 
 METRICS = ("val/loss", "val/accuracy", "val/on_target", "train/loss")
-# The HParams tab opens with five columns, and prefers those that are marked as differing.
-SHOWN = ("model", "data", "attention", "seed", "overrides")
+COLUMNS = 5  # that the HParams tab opens with. It prefers those that are marked as differing
 FLUSH_SECONDS = 1.0
 
 
@@ -66,15 +65,15 @@ class EventLog(Logger):
         self._add(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=stored)]))
 
     def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
-        """The HParams tab shows these settings beside the latest values of METRICS."""
+        """The HParams tab shows these settings, the first in plain sight, beside METRICS."""
         session, experiment = plugin_data_pb2.SessionStartInfo(), api_pb2.Experiment()
-        for name, value in params.items():
+        for place, (name, value) in enumerate(params.items()):
             if type(value) in (int, float):
                 session.hparams[name].number_value, kind = value, api_pb2.DATA_TYPE_FLOAT64
             else:
                 text = str(value).encode(errors="replace").decode()
                 session.hparams[name].string_value, kind = text, api_pb2.DATA_TYPE_STRING
-            experiment.hparam_infos.add(name=name, type=kind, differs=name in SHOWN)
+            experiment.hparam_infos.add(name=name, type=kind, differs=place < COLUMNS)
         for tag in METRICS:
             experiment.metric_infos.add(name=api_pb2.MetricName(tag=tag))
         for tag, content in {

@@ -156,7 +156,9 @@ def _hparams(settings: Settings) -> dict[str, Any]:
         {key: node for key, node in settings.items() if key not in ("record", "callbacks")}
     )
     rest = {key: value for key, value in rest.items() if not key.endswith("_target_")}
-    return record["choices"] | rest | {"overrides": " ".join(record["overrides"])}
+    every = record["choices"] | rest | {"overrides": " ".join(record["overrides"])}
+    typed = [line.lstrip("+").partition("=")[0] for line in record["overrides"]]
+    return {key: every[key] for key in (*typed, "seed", *every) if key in every}  # swept ones first
 
 
 def _cause(error: Exception, folder: RunFolder) -> str:

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,13 @@ from attnlab.runs.schema import Settings
 from attnlab.runs.target import first_solved, is_better
 
 PATIENCE = 5.0  # seconds that a stop waits for the scores of the last weights
+SCORES = ("val/", "on_target/", "entropy/")  # how the names of a validation's results start
+
+
+def scores(trainer: Trainer) -> dict[str, float]:
+    """Of the latest validation. A user's callback may have logged other things, at other times."""
+    logged = trainer.callback_metrics.items()
+    return {name: value.item() for name, value in logged if name.startswith(SCORES)}
 
 
 class AbandonedError(Exception):
@@ -73,9 +81,11 @@ class Keeper(Callback):
         ended = self.step >= self.settings["trainer"]["max_steps"] and not self.owes_validation()
         return bool(reached or ended)
 
-    def on_fit_start(self, trainer: Trainer, module: Any) -> None:
-        steps = trainer.fit_loop.epoch_loop.automatic_optimization.optim_progress.optimizer.step
-        steps.total.completed = self.step  # this is trainer.global_step
+    def on_fit_start(self, trainer: Any, module: Any) -> None:
+        loop = trainer.fit_loop.epoch_loop  # it counts global_step, and paces self.log, by these
+        loop.automatic_optimization.optim_progress.optimizer.step.total.completed = self.step
+        loop._batches_that_stepped = self.step
+        trainer._logger_connector.log_metrics = partial(_log_at_global_step, trainer)
         self.saved_at = self.reported_at = time.monotonic()
         self.began = self.saved_at - self.progress.seconds
         trainer.should_stop = self.finished()
@@ -98,7 +108,7 @@ class Keeper(Callback):
 
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         progress = self.progress
-        metrics = {name: value.item() for name, value in trainer.callback_metrics.items()}
+        metrics = scores(trainer)
         if not math.isfinite(metrics["val/loss"]):
             raise diverged(self.step, "the validation loss is")
         progress.metrics = dict(sorted(metrics.items(), key=lambda item: "val/" not in item[0]))
@@ -154,3 +164,10 @@ class Keeper(Callback):
             self.folder.update_summary(
                 step=self.step, seconds=seconds, metrics=self.progress.metrics
             )
+
+
+def _log_at_global_step(trainer: Trainer, metrics: dict[str, Any], step: Any = None) -> None:
+    """What callbacks give to `self.log`, which Lightning would put a step behind our curves."""
+    values = {name: float(value) for name, value in metrics.items() if not name.startswith(SCORES)}
+    if values and trainer.logger:
+        trainer.logger.log_metrics(values, trainer.global_step)
