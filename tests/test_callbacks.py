@@ -19,7 +19,7 @@ from attnlab.modules.datamodule import TaskData
 from attnlab.modules.supervised import Supervised
 from attnlab.optim import Muon, fused_adamw
 from attnlab.runs.events import EventLog
-from attnlab.runs.overhead import STEP_HOOKS, trim_steps
+from attnlab.runs.overhead import STEP_HOOKS, trim_steps, without_step_hooks
 from attnlab.runs.trainer import make_trainer
 
 
@@ -55,6 +55,10 @@ def test_a_users_callback_is_logged_once_at_the_right_steps_across_a_resume():
 from lightning import Callback
 
 class Mine(Callback):
+    def on_train_start(self, trainer, module):
+        note = lambda *_: print("stepped", file=open("steps", "a"), flush=True)
+        trainer.optimizers[0].register_step_post_hook(note)
+
     def on_train_batch_end(self, trainer, *_):
         self.log("mine/step", float(trainer.global_step))
         self.log("mine/mean", float(trainer.global_step), on_step=False, on_epoch=True)
@@ -68,6 +72,7 @@ class Mine(Callback):
     assert curve(folder, "mine/step") == [(3, 3), (6, 6), (9, 9), (12, 12)]
     assert curve(folder, "mine/mean") == [(4, 2.5), (8, 6.5), (12, 10.5)]
     assert curve(folder, "val/step") == [(4, 4), (8, 8), (12, 12)]
+    assert Path("steps").read_text().count("stepped") == 12
     metrics = summary(folder)["metrics"]
     assert metrics["val/step"] == 12 and "mine/mean" not in metrics
 
@@ -79,18 +84,21 @@ def test_watching_changes_nothing():
     assert not events(alone).Tags()["images"]
 
 
-@pytest.mark.parametrize("clip", [None, 0.01])
-def test_trimmed_steps_call_the_hooks_and_give_the_weights_of_stock_ones(clip):
+@pytest.mark.parametrize(("clip", "parts", "make"), [(None, 2, fused_adamw), (0.01, 1, Muon)])
+def test_trimmed_steps_call_the_hooks_and_give_the_weights_of_stock_ones(clip, parts, make):
+    watched = {*STEP_HOOKS, "on_validation_end"}
+
     def fit(trimmed):
         torch.manual_seed(0)
-        module, calls = Supervised(Tiny(64, 64, dim=16), "classification"), []
-        hooks = {name: lambda *_, name=name: calls.append(name) for name in STEP_HOOKS}
+        optimizer = without_step_hooks(make) if trimmed else make
+        module, calls = Supervised(Tiny(64, 64, dim=16), "classification", optimizer), []
+        hooks = {name: lambda *_, name=name: calls.append(name) for name in watched}
         trainer = make_trainer(
             [torch.device("cpu")],
             logger=False,
             callbacks=[Callback(), LambdaCallback(**hooks)],
             max_steps=6,
-            accumulate_grad_batches=2,
+            accumulate_grad_batches=parts,
             gradient_clip_val=clip,
         )
         if trimmed:
@@ -99,7 +107,7 @@ def test_trimmed_steps_call_the_hooks_and_give_the_weights_of_stock_ones(clip):
         return calls, torch.nn.utils.parameters_to_vector(module.parameters()).tolist()
 
     calls, weights = fit(trimmed=True)
-    assert set(calls) == set(STEP_HOOKS)
+    assert set(calls) == watched
     assert (calls, weights) == fit(trimmed=False)
 
 

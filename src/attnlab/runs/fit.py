@@ -16,10 +16,10 @@ from attnlab.runs.files import hold
 from attnlab.runs.folder import RunFolder
 from attnlab.runs.keeper import AbandonedError, Keeper
 from attnlab.runs.log import log, logging_to
-from attnlab.runs.overhead import trim_steps
+from attnlab.runs.overhead import trim_steps, without_step_hooks
 from attnlab.runs.schema import Settings, flatten
 from attnlab.runs.trainer import make_trainer
-from attnlab.runs.user_code import stored_code
+from attnlab.runs.user_code import outside_targets, stored_code
 from attnlab.terminal import say
 
 # The Trainer takes these as they are; the other trainer.* settings are interpreted first.
@@ -80,6 +80,8 @@ def _fit_here(
     if settings["compile"]:
         hardware.compile_in_place(model, device)
     optimizer, schedule = build.build_optimizer(settings), build.build_schedule(settings)
+    if not outside_targets([settings["optimizer"], settings["callbacks"]]):  # which might add one
+        optimizer = without_step_hooks(optimizer)
     in_fp32 = options["precision"] == "auto"  # so that scores do not depend on what auto chose
     module = Supervised(model, task.objective, optimizer, schedule, seed, in_fp32)
 
