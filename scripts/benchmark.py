@@ -37,7 +37,8 @@ def summary() -> dict[str, Any]:
 
 def steps(args: argparse.Namespace) -> None:
     for model, count in STEPS.items():
-        ours = (*TRAIN, f"model={model}", f"trainer.max_steps={count}")
+        # A runner has a third of the time or less, so this is the default of a save in 20 s.
+        ours = (*TRAIN, f"model={model}", f"trainer.max_steps={count}", "checkpoint_seconds=60")
         commands = {"plain": (*PLAIN, model, count), "attnlab": ours}
         if model != "findmax":  # what a CPU with no bf16 gets
             commands["attnlab_fp32"] = (*ours, "precision=fp32")
@@ -83,7 +84,7 @@ def endurance(args: argparse.Namespace) -> None:
         )
 
 
-def recipes(args: argparse.Namespace) -> None:
+def recipes(args: argparse.Namespace, *overrides: str) -> None:
     peers = {
         name: timed("sh", "-c", command).seconds
         for name in ("nanogpt", "zoology")
@@ -94,7 +95,7 @@ def recipes(args: argparse.Namespace) -> None:
         if (is_text := name.startswith("text")) and not args.text:
             print(f"{name}: needs --text")
             continue
-        recipe = (f"experiment={name}", *[f"data.path={args.text}"] * is_text)
+        recipe = (f"experiment={name}", *overrides, *[f"data.path={args.text}"] * is_text)
         times, scores = [], []
         for seed in range(5):
             times.append(train(*recipe, f"seed={seed}").seconds)
@@ -170,9 +171,8 @@ def gpu(args: argparse.Namespace) -> None:
         stock = (*STOCK, f"model={model}", "steps=5000", "accelerator=gpu")
         commands = {"stock": stock, "attnlab": ours, "compiled": (*ours, "attention=compile")}
         race(f"{model}, 5000 steps", 2, "fitting", **commands)
-    if args.text:
-        seconds = train(on, "experiment=text_gpu", f"data.path={args.text}").seconds
-        print(f"text_gpu: loss {summary()['metrics']['val/loss']:.4f} in {seconds:.1f} s")
+    args.recipes = ["text_gpu"]
+    recipes(args, on)
 
 
 def main() -> None:
