@@ -167,10 +167,10 @@ def gpu(args: argparse.Namespace) -> None:
     train(on, "trainer.max_steps=1")
     print(summary()["environment"]["device"])
     for model in ("findmax", "tiny"):
-        ours = (*TRAIN, on, f"model={model}", "trainer.max_steps=5000")
-        stock = (*STOCK, f"model={model}", "steps=5000", "accelerator=gpu")
+        ours = (*TRAIN, on, f"model={model}", "trainer.max_steps=3000")
+        stock = (*STOCK, f"model={model}", "steps=3000", "accelerator=gpu")
         commands = {"stock": stock, "attnlab": ours, "compiled": (*ours, "attention=compile")}
-        race(f"{model}, 5000 steps", 2, "fitting", **commands)
+        race(f"{model}, 3000 steps", 2, "fitting", **commands)
     args.recipes = ["text_gpu"]
     recipes(args, on)
 

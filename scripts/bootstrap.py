@@ -29,7 +29,10 @@ def set_up(extras: str) -> None:
     if stamp.exists() and stamp.read_bytes() == wanted:
         return
     print(f"Setting up {VENV}. This takes a few minutes, once.", flush=True)
-    if subprocess.call([sys.executable, "-m", "venv", str(VENV)]):
+    # A venv keeps the Python that made it, so one of another version is emptied first.
+    config, ours = VENV / "pyvenv.cfg", f"= 3.{sys.version_info.minor}."
+    clear = ["--clear"] if config.exists() and ours not in config.read_text() else []
+    if subprocess.call([sys.executable, "-m", "venv", *clear, str(VENV)]):
         sys.exit("This Python cannot make a venv. On Debian or Ubuntu, install python3-venv.")
     install = ["-m", "pip", "install", "-q", "-c", "constraints.txt", "-e", f".{extras}"]
     if subprocess.call([str(PYTHON), *install], cwd=ROOT):
@@ -40,8 +43,8 @@ def set_up(extras: str) -> None:
 def main(job: str = "", *arguments: str) -> None:
     if job not in JOBS:
         sys.exit(__doc__)
-    if sys.version_info[:2] not in ((3, 11), (3, 12), (3, 13)):
-        sys.exit(f"attnlab needs Python 3.11 to 3.13, and this is {sys.version.split()[0]}.")
+    if sys.version_info < (3, 15):  # noqa: UP036
+        sys.exit(f"This is Python {sys.version.split()[0]}. Run this with Python 3.15 or later.")
     set_up("" if job == "train" else "[dev]")
     if job != "train":
         os.chdir(ROOT)

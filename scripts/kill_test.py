@@ -21,13 +21,13 @@ RECIPE = [
 ]
 
 
-def start(*arguments: str) -> "subprocess.Popen[str]":
+def start(*arguments: str) -> subprocess.Popen[str]:
     return subprocess.Popen(
         [*ATTNLAB, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     )
 
 
-def wait_for_step(process: "subprocess.Popen[str]", folder: Path, step: int) -> None:
+def wait_for_step(process: subprocess.Popen[str], folder: Path, step: int) -> None:
     file = folder / "summary.json"
     while process.poll() is None:
         if file.exists() and json.loads(file.read_text())["step"] >= step:

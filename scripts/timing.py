@@ -66,7 +66,7 @@ def in_turns(commands: Sequence[Command], codes: Sequence[int], align: bool = Fa
 
     With `align`, a command that has begun to train waits for the others to get there.
     """
-    runners = list(map(Runner, commands, codes))
+    runners = [Runner(command, code) for command, code in zip(commands, codes, strict=True)]
     try:
         while waiting := [runner for runner in runners if runner.process.returncode is None]:
             behind = [runner for runner in waiting if align and not runner.result.fitting]

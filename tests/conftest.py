@@ -1,3 +1,5 @@
+import atexit
+import gc
 import os
 import shutil
 
@@ -5,8 +7,10 @@ os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side
 
 import pytest
 import torch
+import torch._dynamo  # it looks into the functions that `scratch` replaces
 from harness import SMALL, STORY, train
 
+atexit.register(gc.unfreeze)  # commands freeze objects, which Triton would list as leaks
 HAS_GPU = torch.cuda.is_available() or torch.backends.mps.is_available()
 
 

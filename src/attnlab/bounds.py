@@ -1,7 +1,10 @@
 """Number types with a range. A setting annotated with one is checked before training starts."""
 
+import inspect
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 
 @dataclass(frozen=True)
@@ -18,3 +21,8 @@ Depth = Annotated[int, Range(1, 1024, "a whole number from 1 to 1,024")]
 NonNegative = Annotated[float, Range(0, 1e30, "a number from 0 to 1e30")]
 Fraction = Annotated[float, Range(0, 1, "a number from 0 to 1")]
 BelowOne = Annotated[float, Range(0, 1 - 1e-12, "a number from 0 up to, but not including, 1")]
+
+
+def parameters_of(target: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """A user's annotation may name what only a type checker imports. That one stays unresolved."""
+    return inspect.signature(target, annotation_format=Format.FORWARDREF).parameters

@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any, TextIO
 from unicodedata import category
 
+lazy from rich import progress
+lazy from rich.cells import cell_len
+
 
 def printable(text: str, keep: str = "\n") -> str:
     """The text with control characters, other than those in `keep`, spelled out."""
@@ -31,8 +34,6 @@ def number(value: float | None) -> str:
 
 def table(rows: Sequence[Sequence[Any]]) -> str:
     """Aligned columns. Nothing is wrapped or cut, so a piped table stays whole."""
-    from rich.cells import cell_len
-
     cells = [[printable(c, "") if isinstance(c, str) else number(c) for c in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     padded = (
@@ -53,8 +54,6 @@ class Progress:
     """A bar on a terminal, and a plain line for each tenth of the work when piped."""
 
     def __init__(self, done: float = 0.0) -> None:
-        from rich import progress
-
         self.tenths = int(done * 10)
         self.bar = progress.Progress(
             progress.BarColumn(30),

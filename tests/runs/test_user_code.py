@@ -137,3 +137,22 @@ def test_a_task_that_breaks_its_contract_is_refused(file, old, new, words):
     file.write_text(file.read_text().replace(old, new))
     assert words in refused("train", "--config-dir", "mine", *SMALL, "data=reverse")
     assert not Path("outputs").exists()
+
+
+def test_an_annotation_may_name_what_only_a_type_checker_imports():
+    Path("attention").mkdir()
+    Path("attention/typed.yaml").write_text(
+        "defaults: [hand]\nkernel: {_target_: typed.Typed, sizes: [1], scale: 2}"
+    )
+    Path("typed.py").write_text(
+        "from typing import TYPE_CHECKING\n"
+        "from attnlab.nn import Hand\n"
+        "if TYPE_CHECKING:\n"
+        "    from collections.abc import Sequence\n"
+        "class Typed(Hand):\n"
+        "    def __init__(self, sizes: Sequence[int], scale: float):\n"
+        "        super().__init__()\n"
+    )
+    typed = ("--config-dir", ".", "attention=typed")
+    assert summary(train("run", *typed, steps=1))["status"] == "finished"
+    assert "Give a number" in refused("train", *typed, "attention.kernel.scale=big")

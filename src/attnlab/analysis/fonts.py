@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
+lazy from matplotlib import font_manager
 
 from attnlab.terminal import printable
 
@@ -24,8 +25,6 @@ def font_for(text: str) -> str | None:
     usual = str(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf")
     if all(c.isascii() or c in BLANKS.values() for c in text):
         return usual
-    from matplotlib import font_manager
-
     for path in [usual, *_system_fonts()]:
         if all(font_manager.get_font(path).get_char_index(ord(c)) for c in text):
             return path
@@ -34,8 +33,6 @@ def font_for(text: str) -> str | None:
 
 @cache
 def _system_fonts() -> list[str]:
-    from matplotlib import font_manager
-
     paths = {font.fname for font in font_manager.fontManager.ttflist}
     usable = (path for path in paths if "LastResort" not in path and Path(path).exists())
     return sorted(usable, key=lambda path: ("Regular" not in path, path))

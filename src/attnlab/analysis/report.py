@@ -9,6 +9,8 @@ from typing import Any
 from attnlab.analysis.compare import Group, Result, scored
 from attnlab.analysis.statistics import mean_interval
 from attnlab.terminal import number
+lazy from attnlab.analysis.pages import render
+lazy from attnlab.analysis.plots import Line, Panel, to_svg
 
 Groups = list[tuple[Group, list[Result]]]
 MAX_CURVES = 30  # in one plot
@@ -84,9 +86,6 @@ def curve(runs: list[Result], metric: str) -> tuple[list[float], list[float], li
 
 
 def to_html(groups: Groups, unfinished: list[Result]) -> str:
-    from attnlab.analysis.pages import render
-    from attnlab.analysis.plots import Line, Panel, to_svg
-
     plots = []
     for metric in dict.fromkeys([group.metric for group, _ in groups] + ["val/loss"]):
         lines = [Line(group.name, *curve(runs, metric)) for group, runs in groups]

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cache
 from statistics import fmean, variance
 
+lazy import mpmath
+
 LEVEL = 0.05
 
 
@@ -15,8 +17,6 @@ def is_better(metric: str, a: float, b: float) -> bool:
 
 def t_tails(t: float, freedom: float) -> float:
     """The probability that Student's t is further from 0 than this."""
-    import mpmath
-
     return float(mpmath.betainc(freedom / 2, 0.5, 0, freedom / (freedom + t * t), regularized=True))
 
 

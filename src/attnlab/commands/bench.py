@@ -15,6 +15,7 @@ from attnlab.runs.conform import conform
 from attnlab.runs.files import to_json, write_whole
 from attnlab.runs.startup import importing
 from attnlab.terminal import say, table
+lazy from attnlab.analysis.plots import Line, Panel, to_png
 
 BACKENDS = ("numpy", "hand", "sdpa", "compile")
 
@@ -78,8 +79,6 @@ def main(args: Namespace) -> None:
 
 
 def _plot(rows: list[dict[str, Any]], title: str, file: Path) -> None:
-    from attnlab.analysis.plots import Line, Panel, to_png
-
     time, memory = [], []
     for backend in dict.fromkeys(row["backend"] for row in rows):
         ran = [row for row in rows if row["backend"] == backend and "skipped" not in row]

@@ -6,10 +6,11 @@ from typing import Any
 
 from attnlab.commands import options
 from attnlab.commands.closing import score_table
-from attnlab.runs.files import to_json
+from attnlab.runs.files import to_json, write_whole
 from attnlab.runs.folder import RunFolder
 from attnlab.runs.startup import importing
 from attnlab.terminal import say, table
+lazy from attnlab.analysis.plots import Line, Panel, to_png
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -54,9 +55,6 @@ def main(args: Namespace) -> None:
 
 
 def _plot(scores: dict[int, Any], chance: dict[int, Any], trained: int, file: Path) -> None:
-    from attnlab.analysis.plots import Line, Panel, to_png
-    from attnlab.runs.files import write_whole
-
     panels, lengths = [], list(scores)
     for name in ("val/accuracy", "val/loss"):
         lines = [

@@ -2,7 +2,7 @@
 
 import copy
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attnlab.commands import options
 from attnlab.errors import UsageError
@@ -10,9 +10,10 @@ from attnlab.runs.files import to_json, write_whole
 from attnlab.runs.folder import RunFolder
 from attnlab.runs.startup import importing
 from attnlab.terminal import say, table
-
-if TYPE_CHECKING:
-    from attnlab.runs.load import Run
+lazy from attnlab.analysis.grades import grading_batch
+lazy from attnlab.analysis.inspection import examine, page_maps
+lazy from attnlab.runs.checkpoints import load_weights
+lazy from attnlab.runs.load import Run
 
 MAX_INPUT = 128
 COLUMNS = ("on_target", "uniform", "entropy", "previous_token", "score_lost")
@@ -57,11 +58,7 @@ def main(args: Namespace) -> None:
         say("\n".join([table(rows)] * bool(maps) + found["findings"] + [f"Page: {page}"]))
 
 
-def _examine(run: "Run", text: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
-    from attnlab.analysis.grades import grading_batch
-    from attnlab.analysis.inspection import examine, page_maps
-    from attnlab.runs.checkpoints import load_weights
-
+def _examine(run: Run, text: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
     example = run.task.probe() if text is None else run.task.parse(text)
     if not 1 <= len(example) <= MAX_INPUT:
         raise UsageError(f"--input has {len(example)} positions. Give from 1 to {MAX_INPUT}.")

@@ -17,6 +17,7 @@ from attnlab.runs.schema import Settings
 from attnlab.runs.startup import importing
 from attnlab.runs.user_code import check_trust
 from attnlab.terminal import say
+lazy from attnlab.runs.checkpoints import read_checkpoint
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -42,8 +43,6 @@ def _wanted(folder: RunFolder, overrides: list[str], trust: bool) -> Settings | 
 
 def _resume_run(folder: RunFolder, args: Namespace) -> int:
     if (settings := _wanted(folder, args.overrides, args.trust)) is None:
-        from attnlab.runs.checkpoints import read_checkpoint
-
         read_checkpoint(folder.checkpoint())
         say("This run has finished. To extend it, add trainer.max_steps=N.")
         return close_run(folder, folder.summary())

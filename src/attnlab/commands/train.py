@@ -6,11 +6,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+lazy import yaml
+
 from attnlab.commands import options
 from attnlab.runs import signals
 from attnlab.runs.choices import GROUPS, choices
 from attnlab.runs.startup import importing
 from attnlab.terminal import say
+lazy from attnlab.commands.closing import close_run, close_sweep
+lazy from attnlab.runs.sweep import Sweep
 
 EXAMPLES = """
 usual settings:
@@ -43,16 +47,11 @@ def main(args: Namespace) -> int:
         sweep = args.multirun or "hydra.mode=MULTIRUN" in args.overrides
         config = composer.compose(args.overrides, sweep)
     if args.cfg:
-        import yaml
-
         settings = composer.settings(config)
         del settings["record"]
         say(yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).rstrip())
         return 0
     if sweep or str(config.hydra.mode) == "RunMode.MULTIRUN":
-        from attnlab.commands.closing import close_sweep
-        from attnlab.runs.sweep import Sweep
-
         launcher = [line for line in args.overrides if re.match(r"\+*hydra[./]launcher", line)]
         return close_sweep(Sweep(composer, config).run(), launcher)
     return _train_one(
@@ -62,7 +61,6 @@ def main(args: Namespace) -> int:
 
 def _train_one(settings: dict[str, Any], path: Path, named: bool, config_dir: Path | None) -> int:
     with importing():
-        from attnlab.commands.closing import close_run
         from attnlab.runs import files, ranks
         from attnlab.runs.fit import train
         from attnlab.runs.folder import RunFolder

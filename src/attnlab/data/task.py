@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -23,11 +23,11 @@ class Batch(NamedTuple):
     labels: Tensor  # (B, Q), or (B,) for one label an example
     at: Tensor | None = None  # (B, Q), where the labels are; None means Q = L
 
-    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+    def map(self, change: Callable[[Tensor], Tensor]) -> Self:
         at = None if self.at is None else change(self.at)
-        return Batch(change(self.inputs), change(self.labels), at)
+        return type(self)(change(self.inputs), change(self.labels), at)
 
-    def to(self, device: torch.device) -> "Batch":
+    def to(self, device: torch.device) -> Self:
         # Only CUDA orders a copy that does not block before the work that follows it.
         return self.map(lambda part: part.to(device, non_blocking=device.type == "cuda"))
 

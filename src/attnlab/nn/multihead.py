@@ -1,12 +1,12 @@
 """The attention layer: projections on the outside, a swappable kernel on the inside."""
 
-import inspect
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from attnlab.bounds import parameters_of
 from attnlab.errors import UsageError
 from attnlab.nn.kernels import Hand, Sdpa
 from attnlab.nn.masks import align_mask
@@ -107,7 +107,7 @@ class MultiHeadAttention(nn.Module):
         self.qkv = nn.Linear(dim, 3 * inner, bias=bias)
         self.out = nn.Linear(inner, dim, bias=bias) if out_proj else nn.Identity()
         sizes = {"num_heads": num_heads, "head_dim": self.head_dim}
-        named = inspect.signature(kernel).parameters
+        named = parameters_of(kernel)
         built = kernel(**{name: size for name, size in sizes.items() if name in named})
         self.heads = Heads(built, causal, dropout, transforms, position_bias)
 

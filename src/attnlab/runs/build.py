@@ -1,6 +1,5 @@
 """Objects from settings. Hydra's `instantiate` is not used, since it runs interpolations."""
 
-import inspect
 import pkgutil
 import sys
 from collections.abc import Callable, Collection
@@ -10,6 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from attnlab.bounds import parameters_of
 from attnlab.data import Task
 from attnlab.data.random import Stream, mix, seed_globals
 from attnlab.errors import UsageError
@@ -27,7 +27,7 @@ USUAL_CALLBACKS = (
 )
 
 
-def component(node: Any, where: str, given: Collection[str] = ()) -> "partial[Any]":
+def component(node: Any, where: str, given: Collection[str] = ()) -> partial[Any]:
     """The node's `_target_`, with its checked settings bound. `given` are left to the caller."""
     target = _locate(node.get("_target_") if isinstance(node, dict) else None, where)
     conform_arguments(target, node, f"{where}.", given)
@@ -100,7 +100,7 @@ def build_model(settings: Settings, task: Task) -> nn.Module:
     layer = component(settings["attention"]["layer"], "attention.layer", (*FROM_MODEL, "kernel"))
     attention = partial(layer, kernel=build_kernel(settings))
     offered = zip(FROM_TASK, (attention, task.inputs, *task.sizes(), task.causal), strict=True)
-    named = inspect.signature(model).parameters
+    named = parameters_of(model)
     if "attention" not in named and not COMPONENTS.issuperset(
         n["_target_"] for n in settings["attention"].values()
     ):

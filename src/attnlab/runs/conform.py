@@ -1,13 +1,12 @@
 """Check plain values against type annotations, with errors that name the setting."""
 
 import dataclasses
-import inspect
 import math
 from collections.abc import Callable, Collection
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from attnlab.bounds import Range
+from attnlab.bounds import Range, parameters_of
 from attnlab.errors import UsageError, suggest
 
 WORDS = {
@@ -29,7 +28,7 @@ def conform_arguments(
     """
     if not isinstance(node, dict):
         raise UsageError(f"{where.rstrip('.')}={node!r} must be a group of settings.")
-    parameters = inspect.signature(target).parameters.values()
+    parameters = parameters_of(target).values()
     named = {
         p.name: p
         for p in parameters
@@ -86,7 +85,7 @@ def _convert(value: Any, kind: Any) -> Any:
         if isinstance(value, list):
             kinds = parts if origin is tuple and ... not in parts else parts[:1] * len(value)
             if len(kinds) == len(value):
-                return list(map(_convert, value, kinds))
+                return [_convert(*pair) for pair in zip(value, kinds, strict=True)]
     elif kind is float:
         if numeric:
             return float(value)

@@ -7,12 +7,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from filelock import BaseFileLock, FileLock
 
 from attnlab.errors import UsageError
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 OURS = ("config.yaml", "summary.json", "sweep.json", "checkpoints", "source", "events.out.*")
 
@@ -92,10 +91,8 @@ def refuse_taken(path: Path, setting: str) -> None:
         )
 
 
-def lock(folder: Path, name: str = ".lock") -> "BaseFileLock":
+def lock(folder: Path, name: str = ".lock") -> BaseFileLock:
     """The system frees this lock when its process ends, however that happens."""
-    from filelock import FileLock
-
     return FileLock(folder.resolve() / name, is_singleton=True)
 
 

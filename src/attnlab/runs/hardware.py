@@ -11,6 +11,7 @@ from typing import Any
 import psutil
 import torch
 from torch import nn
+lazy from torch._inductor.cpp_builder import get_cpp_compiler
 
 import attnlab
 from attnlab.data import Task
@@ -87,8 +88,6 @@ def _has_bf16(device: torch.device) -> bool:
 
 def check_compiler(device: torch.device) -> None:
     if device.type == "cpu":
-        from torch._inductor.cpp_builder import get_cpp_compiler
-
         try:
             get_cpp_compiler()
         except RuntimeError:
@@ -100,8 +99,6 @@ def check_compiler(device: torch.device) -> None:
 
 def compile_in_place(module: nn.Module, device: torch.device, variants: int = 8) -> None:
     """In place, so that checkpoints keep their keys. On CUDA, the step is replayed as a graph."""
-    import torch._dynamo
-
     torch.compiler.reset()  # else earlier jobs in this process use up the recompilations
     torch._dynamo.config.recompile_limit = variants
     torch._dynamo.config.fail_on_recompile_limit_hit = True  # never fall back in silence

@@ -7,6 +7,7 @@ from pathlib import Path
 from attnlab.errors import UsageError, suggest
 from attnlab.runs.choices import GROUPS
 from attnlab.runs.schema import Settings, check_schema, flatten
+lazy from attnlab.runs.compose import Composer
 
 BACKENDS = ("attnlab.nn.Hand", "attnlab.nn.Sdpa")
 # What each command lets a user change: a setting, or all that start with a name.
@@ -29,8 +30,6 @@ def apply_overrides(stored: Settings, lines: list[str], command: str) -> Setting
     settings = copy.deepcopy(stored)
     if not lines:
         return settings
-    from attnlab.runs.compose import Composer
-
     composer = Composer()
     overrides = composer.parse(lines)
     for override in sorted(overrides, key=lambda o: o.key_or_group not in GROUPS):  # groups first

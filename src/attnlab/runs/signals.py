@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 # SIGUSR2 is how submitit says that a job is being pre-empted.
 STOPS = [
@@ -26,7 +27,7 @@ def listening() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def listen() -> dict[int, "signal._HANDLER"]:
+def listen() -> dict[int, Any]:
     """Install the handlers, and return those that they replace."""
     # A hang-up that is ignored, as under nohup, stays so.
     wanted = [n for n in STOPS if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]

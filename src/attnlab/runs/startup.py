@@ -1,5 +1,6 @@
 """Settings of the whole process, which small models are sensitive to. None changes a result."""
 
+import atexit
 import ctypes
 import gc
 import os
@@ -17,6 +18,9 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 def tune_process() -> None:
     """Call this before torch loads."""
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # each rank would repeat DDP's advice
+    # Frozen objects (see below) are not torn down at exit, which saves a second. Triton would list
+    # its share as leaks, so stderr ends here, after every exit hook that is registered later.
+    atexit.register(lambda: os.dup2(os.open(os.devnull, os.O_WRONLY), 2))
     if platform.libc_ver()[0] != "glibc":
         return
     # Keep freed tensors' pages, which every step would otherwise hand back and fault in again.

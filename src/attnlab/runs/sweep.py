@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from hydra.core.utils import JobReturn, JobStatus
 from hydra.errors import HydraException
 from hydra.types import HydraContext
 from omegaconf import DictConfig
+lazy import torch
 
 from attnlab.errors import RunError, UsageError
 from attnlab.runs import signals
@@ -26,6 +27,8 @@ from attnlab.runs.launch import launch, launcher_kind
 from attnlab.runs.schema import Settings
 from attnlab.runs.startup import importing
 from attnlab.terminal import say
+lazy from attnlab.analysis.memory import free_bytes
+lazy from attnlab.runs import hardware
 
 MAX_JOBS = 10_000
 WORKER_BYTES = 2**29  # a process with torch and Lightning loaded
@@ -73,10 +76,8 @@ class Sweep:
             sweeper = plugins.instantiate_sweeper(
                 hydra_context=context, task_function=lambda _: None, config=self.config
             )
-        try:
+        with suppress(InterruptedError, RunError):  # the closing table says which jobs, and why
             sweeper.sweep(typed(self.config, "task"))
-        except (InterruptedError, RunError):  # the closing table says which jobs, and why
-            return
 
     def _labels(self, jobs: Sequence[Sequence[str]]) -> list[str]:
         """Folders, and so TensorBoard's runs, are named by the overrides that differ."""
@@ -125,11 +126,6 @@ class Sweep:
 
 def share_machine(config: DictConfig, batch: list[Settings], memory: float) -> tuple[int, int]:
     """How many jobs run at once, and on how many GPUs. Jobs with no `threads` get their share."""
-    import torch
-
-    from attnlab.analysis.memory import free_bytes
-    from attnlab.runs import hardware
-
     if launcher_kind(config) != "joblib":
         return 1, 0
     devices = max((hardware.choose_devices(settings) for settings in batch), key=len)
