@@ -48,7 +48,7 @@ def _scores(q: Tensor, k: Tensor) -> Tensor:
 def _softmax(scores: Tensor) -> Tensor:
     """Over the keys. It subtracts each row's maximum, so large scores stay finite."""
     if scores.is_cpu and scores.shape[-1] < SHORT_ROW:
-        return scores.movedim(-1, 0).softmax(0).movedim(0, -1)
+        return scores.mT.softmax(-2).mT
     return scores.softmax(-1)
 
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import torch
-
 from attnlab.data import Task
 from attnlab.errors import UsageError
 from attnlab.modules.datamodule import TaskData
@@ -32,7 +30,7 @@ def task_at(run: Run, length: int) -> Task:
 def evaluate(run: Run, task: Task) -> dict[str, float]:
     """The metrics of summary.json. One device does it, however many trained the run."""
     device = hardware.choose_devices(run.config)[0]
-    torch.set_num_threads(min(run.config["threads"] or hardware.cores(), hardware.cores()))
+    hardware.use_threads(min(run.config["threads"] or hardware.cores(), hardware.cores()))
     with logging_to(None):
         trainer = make_trainer(
             [device],

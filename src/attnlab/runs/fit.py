@@ -64,7 +64,7 @@ def _fit(folder: RunFolder, quiet: bool, gpu: int | None) -> dict[str, Any]:
         folder.update_summary(status="running", error=None)
         ranks.spawn(folder, len(devices), quiet)
         return {}
-    torch.set_num_threads(settings["threads"])
+    hardware.use_threads(settings["threads"])
     with stored_code(folder, settings):
         return _fit_here(folder, settings, devices, quiet)
 

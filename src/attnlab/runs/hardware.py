@@ -37,6 +37,13 @@ def default_threads(processes: int) -> int:
     return max(1, min(torch.get_num_threads(), cores() // processes))
 
 
+def use_threads(count: int) -> None:
+    # Setting the count makes MKL split its work inside torch's parallel loops too, which slows
+    # `sdpa` by a third or more. So a count that is right already is left alone.
+    if count != torch.get_num_threads():
+        torch.set_num_threads(count)
+
+
 def choose_devices(settings: Settings) -> list[torch.device]:
     """One device for each process on this node."""
     asked, devices = settings["trainer"]["accelerator"], settings["trainer"]["devices"]

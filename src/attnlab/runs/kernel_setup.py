@@ -36,7 +36,7 @@ class Setup:
 def set_up(settings: Settings, config_dir: Path | None, as_trained: bool) -> Iterator[Setup]:
     """`precision=auto` means what training would get if `as_trained`, and otherwise float32."""
     device = hardware.choose_devices(settings)[0]
-    torch.set_num_threads(settings["threads"] or hardware.default_threads(1))
+    hardware.use_threads(settings["threads"] or hardware.default_threads(1))
     with searching(settings, config_dir):
         task = build.build_task(settings)
         check_parameters(settings, task, free_bytes(device))

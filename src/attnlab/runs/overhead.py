@@ -70,6 +70,8 @@ def without_step_hooks(make: Callable[..., Optimizer]) -> Callable[..., Optimize
     def make_bare(parameters: Any) -> Optimizer:
         optimizer: Any = make(parameters)
         optimizer.step = MethodType(optimizer.step.__wrapped__, optimizer)
+        # No optimizer step is ever captured in a graph. Asking would search for a GPU each time.
+        optimizer._accelerator_graph_capture_health_check = lambda: None
         return optimizer
 
     return make_bare
