@@ -37,11 +37,13 @@ def summary() -> dict[str, Any]:
 
 def steps(args: argparse.Namespace) -> None:
     for model, count in STEPS.items():
-        # A runner has a third of the time or less, so this is the default of a save in 20 s.
+        # A runner has a third of the time or less, so this is at least the default save in 20 s.
         ours = (*TRAIN, f"model={model}", f"trainer.max_steps={count}", "checkpoint_seconds=60")
         commands = {"plain": (*PLAIN, model, count), "attnlab": ours}
         if model != "findmax":  # what a CPU with no bf16 gets
             commands["attnlab_fp32"] = (*ours, "precision=fp32")
+            unwatched = ("callbacks=none", "data.val_size=1", "checkpoint_seconds=3600")
+            commands["unwatched_fp32"] = (*ours, "precision=fp32", *unwatched)
         if model != "backbone":
             commands["stock"] = (*STOCK, f"model={model}", f"steps={count}")
         race(f"{model}, {count} steps", args.repeats, "fitting", **commands)

@@ -1,5 +1,5 @@
 # @package _global_
-# The best character model in a minute (data.path=FILE). Expect a loss of 1.52 on tinyshakespeare.
+# The best character model in a minute or two (data.path=FILE). Expect a loss of 1.53 on tinyshakespeare.
 defaults:
   - /base/small
   - override /model: backbone
@@ -12,4 +12,4 @@ data: { seq_len: 128 }
 schedule: { decay: 0.7 }
 tuned:
   muon: { lr: 0.015, weight_decay: 0.1, embed_scale: 3.0, head_scale: 0.2 }
-trainer: { max_steps: 1300, val_check_interval: 650 }
+trainer: { max_steps: 1100, val_check_interval: 550 }
