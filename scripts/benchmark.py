@@ -108,7 +108,7 @@ def recipes(args: argparse.Namespace, *overrides: str) -> None:
                 rows = json.loads(found)["lengths"].values()
                 print(f"  at {sizes} items:", *(f"{row['val/accuracy']:.3f}" for row in rows))
         low, _, middle, _, high = sorted(times)
-        peer = "zoology" if name == "mqar" else "nanogpt"
+        peer = "nanogpt" if is_text else "zoology" if name == "mqar" else None
         sooner = f", {peers[peer] / middle:.1f}x sooner than {peer}" if peer in peers else ""
         print(
             f"{name}: {' '.join(scores)} in {middle:.1f} s ({low:.1f} to {high:.1f}){sooner}",
