@@ -56,3 +56,10 @@ def test_the_page_is_offline_and_shows_text_as_text(runs, browser):
     label = "model.note=<script>alert(1)</script> $x^$ 日本"
     assert label in browser.locator("td").all_text_contents()
     assert label in browser.locator("svg text").all_text_contents()
+
+
+def test_guessing_among_the_values_shown_stands_beside_chance():
+    folder = train("run", "experiment=mqar", steps=1)
+    [group] = call("report", folder, "--json").json()["groups"]
+    assert (group["chance"], group["guess"]) == (1 / 128, 1 / 4)
+    assert "guess" in call("report", folder).out

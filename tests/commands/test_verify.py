@@ -36,7 +36,7 @@ def test_a_kernel_that_raises_fails_every_check_of_it_with_the_cause(tmp_path):
     kernel = own_kernel(tmp_path / "mine", "return q @ k")
     rows = call("verify", "model=tiny", "model.heads=2", *kernel, code=1).out.splitlines()[4:]
     assert len(rows) == 9
-    assert all("FAIL" in row and "RuntimeError: " in row for row in rows)
+    assert all("FAIL" in row and "mine.py:8: RuntimeError: " in row for row in rows)
 
 
 @pytest.mark.parametrize("options", [[], ["model.zero_init=true"], ["model.dropout=0.5"]])

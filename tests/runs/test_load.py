@@ -51,6 +51,9 @@ def test_stored_runs_keep_opening(stored):
     call("report", folder)
     call("resume", folder, "trainer.max_steps=50")
     assert summary(folder)["step"] == 50
+    began = summary(stored)["environment"] | {"until_step": summary(stored)["step"]}
+    call("resume", folder, "trainer.max_steps=51")
+    assert summary(folder)["earlier_environments"] == [began]
 
 
 def test_a_newer_format_is_refused():

@@ -165,3 +165,8 @@ def test_job_folders_can_be_named_as_in_hydra():
     subdir = "hydra.sweep.subdir=${hydra.job.num}-${seed}"
     call(*SWEEP, "hydra/launcher=basic", subdir, "seed=5,6", "trainer.max_steps=1")
     assert sorted(job.parent.name for job in Path("sweep").glob("*/summary.json")) == ["0-5", "1-6"]
+
+
+def test_a_refused_sweep_names_the_job_at_fault():
+    error = call("train", "-m", "model=tiny", "model.heads=4,5", code=2).err
+    assert error.endswith("model=tiny model.heads=5\n")

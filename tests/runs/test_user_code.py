@@ -156,3 +156,16 @@ def test_an_annotation_may_name_what_only_a_type_checker_imports():
     typed = ("--config-dir", ".", "attention=typed")
     assert summary(train("run", *typed, steps=1))["status"] == "finished"
     assert "Give a number" in refused("train", *typed, "attention.kernel.scale=big")
+
+
+def test_helpers_that_are_imported_lazily_are_copied_before_they_are_used(tmp_path):
+    mine = tmp_path / "mine"
+    kernel = own_kernel(mine, f"if self.calls > 30: first.use()\n{SOFTMAX}")
+    with (mine / "mine.py").open("a") as file:
+        file.write("lazy import first\nlazy import not_installed\n")
+    (mine / "first.py").write_text("lazy from second import use")
+    (mine / "second.py").write_text("def use(): pass")
+    folder = train("run", *kernel, steps=40)
+    assert list(config(folder)["record"]["sources"]) == ["first.py", "mine.py", "second.py"]
+    model = load_run(folder, trust=True).model
+    assert all(model(torch.rand(1, 8)).isfinite().all() for _ in range(40))

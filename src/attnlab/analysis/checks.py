@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from pathlib import Path
+from traceback import walk_tb
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +46,16 @@ def attempt(name: str, measure: Callable[[], float], limit: float) -> Check:
     except UsageError:  # it says in words what is wrong
         raise
     except Exception as error:
-        return Check(name, float("nan"), limit, f"{type(error).__name__}: {error}".splitlines()[0])
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        return Check(name, float("nan"), limit, _users_line(error) + cause)
+
+
+def _users_line(error: Exception) -> str:
+    """Where the user's own code last was, if it took part."""
+    for frame, line in reversed(list(walk_tb(error.__traceback__))):
+        if frame.f_globals.get("__name__", "").split(".")[0] not in ("attnlab", "torch"):
+            return f"{Path(frame.f_code.co_filename).name}:{line}: "
+    return ""
 
 
 def model_checks(model: nn.Module, task: Task, device: torch.device) -> Iterator[Check]:

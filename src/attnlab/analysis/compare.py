@@ -24,6 +24,7 @@ class Result:
     metric: str = "val/loss"
     score: float | None = None
     chance: float | None = None
+    guess: float | None = None  # of guessing among the tokens shown
     target: float | None = None
     solved: dict[str, float] | None = None  # the first validation that reached the target
     stops: bool = False  # at the target, which is in `metric`
@@ -42,6 +43,7 @@ class Group:
     mean: float | None
     interval: float | None  # the half-width of the 95% interval of the mean
     chance: float | None
+    guess: float | None
     solved: int | None  # of `attempts`
     attempts: int  # distinct seeds, however they ended
     steps_to_solve: float | None  # medians over the seeds that did
@@ -103,6 +105,7 @@ def _summarise(runs: list[Result], keys: list[str]) -> Group:
         mean=mean,
         interval=interval,
         chance=next((run.chance for run in runs if run.chance is not None), None),
+        guess=next((run.guess for run in runs if run.guess is not None), None),
         solved=None if first.target is None else len(solved),
         attempts=attempts,
         steps_to_solve=median(row["step"] for row in solved) if solved else None,

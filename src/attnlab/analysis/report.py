@@ -20,8 +20,8 @@ def rows(groups: Groups) -> list[list[Any]]:
     """With a header. A column that has nothing to say is left out."""
     metrics = {group.metric for group, runs in groups if runs[0].settings}
     score = f"{next(iter(metrics))} ± 95%" if len(metrics) == 1 else "mean ± 95%"
-    header = ["variant", "seeds", "metric", score, "chance", "solved", "steps to solve", "seconds"]
-    table: list[list[Any]] = [[*header, "verdict", "not counted"]]
+    header = ["variant", "seeds", "metric", score, "chance", "guess", "solved", "steps to solve"]
+    table: list[list[Any]] = [[*header, "seconds", "verdict", "not counted"]]
     for group, _ in groups:
         left = {status: n for status, n in group.statuses.items() if status != "finished"}
         left["repeated or unscored"] = group.statuses.get("finished", 0) - group.seeds
@@ -33,6 +33,7 @@ def rows(groups: Groups) -> list[list[Any]]:
                 group.metric if len(metrics) > 1 else "",
                 number(group.mean) + spread,
                 group.chance,
+                group.guess,
                 None if group.solved is None else f"{group.solved}/{group.attempts}",
                 group.steps_to_solve,
                 group.seconds_to_solve and round(group.seconds_to_solve, 1),

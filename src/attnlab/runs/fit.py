@@ -90,14 +90,16 @@ def _fit_here(
     keeper = Keeper(folder, settings, read_checkpoint(last) if begun else {})
     events, baselines = None, task.baselines()
     if ranks.is_first():
+        environment = hardware.environment(device, precision)
         folder.update_summary(
             status="running",
+            environment=environment,
+            earlier_environments=_earlier_environments(folder.summary(), environment, keeper.step),
             step=keeper.step,
             parameters=parameters,
             seconds=keeper.progress.seconds,
             metrics=keeper.progress.metrics,
             baselines=baselines,
-            environment=hardware.environment(device, precision),
             error=None,
         )
         events = EventLog(folder.path, keeper.step)
@@ -137,6 +139,14 @@ def _fit_here(
         baselines["uniform"] = {"val/on_target": metrics["val/on_target_uniform"]}
     status = "finished" if keeper.finished() else "interrupted"
     return {"status": status, "metrics": metrics, "baselines": baselines, "error": None}
+
+
+def _earlier_environments(summary: dict[str, Any], now: dict[str, Any], step: int) -> list[Any]:
+    """A run that goes on with other versions or hardware keeps what its earlier steps had."""
+    earlier = summary.get("earlier_environments", [])
+    if step and summary.get("environment", now) != now:
+        earlier.append(summary["environment"] | {"until_step": step})
+    return earlier
 
 
 def _opening(

@@ -55,7 +55,11 @@ def plan_all(batch: list[Settings], config_dir: Path | None, here: bool) -> list
     for settings in batch:
         key = repr(settings | {"seed": None, "record": None})
         if key not in checked:
-            checked[key] = plan(copy.deepcopy(settings), config_dir, here)
+            try:
+                checked[key] = plan(copy.deepcopy(settings), config_dir, here)
+            except UsageError as error:
+                job = " ".join(settings["record"]["overrides"])
+                raise UsageError(f"{error}\nThe first job at fault: {job}") from None
         alike, record = checked[key], settings["record"]
         record["sources"] = alike.settings["record"]["sources"]
         settings |= alike.settings | {"seed": settings["seed"], "record": record}

@@ -63,6 +63,7 @@ def read_result(folder: RunFolder, metric: str | None = None) -> Result:
         metric=metric,
         score=summary.get("metrics", {}).get(metric),
         chance=(baselines.get("uniform", {}) | baselines.get("chance", {})).get(metric),
+        guess=baselines.get("guess", {}).get(metric),
         target=target["value"],
         solved=first_solved(history, target),
         stops=target["stop"] and metric == target["metric"],

@@ -5,8 +5,8 @@ import importlib
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -76,11 +76,10 @@ def searching(settings: Settings, config_dir: Path | None) -> Iterator[dict[str,
         try:
             yield sources
         finally:
-            for name in sorted(set(sys.modules) - before):
-                if isinstance(module := sys.modules[name], ModuleType) and is_users(name, module):
-                    file = Path(str(sys.modules.pop(name).__file__))
-                    end = "/__init__.py" if file.name == "__init__.py" else ".py"
-                    sources[name.replace(".", "/") + end] = file.read_bytes()
+            for name in _imported_since(before, is_users):
+                file = Path(str(sys.modules.pop(name).__file__))
+                end = "/__init__.py" if file.name == "__init__.py" else ".py"
+                sources[name.replace(".", "/") + end] = file.read_bytes()
     settings["record"]["sources"] = {name: _hash(code) for name, code in sources.items()}
 
 
@@ -103,13 +102,28 @@ def stored_code(folder: RunFolder, settings: Settings) -> Iterator[None]:
     def unload() -> dict[str, ModuleType]:
         return {n: sys.modules.pop(n) for n in list(sys.modules) if n.split(".")[0] in packages}
 
-    originals = unload()
+    originals, before = unload(), set(sys.modules)
     try:
         with _on_path([str(root), *sys.path]):
             yield
+            _imported_since(before, lambda name, _: name.split(".")[0] in packages)  # for load_run
     finally:
         unload()
         sys.modules.update(originals)
+
+
+def _imported_since(before: set[str], is_users: Callable[[str, ModuleType], bool]) -> list[str]:
+    """The user's new modules. Their lazy imports are made now, while they can be found."""
+    names, seen = [], set(before)
+    while new := set(sys.modules) - seen:
+        seen |= new
+        for name in new:
+            if isinstance(module := sys.modules[name], ModuleType) and is_users(name, module):
+                names.append(name)
+                for attribute in list(vars(module)):
+                    with suppress(ImportError):  # an optional library, which may never be needed
+                        getattr(module, attribute)
+    return sorted(names)
 
 
 @contextmanager
